@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Sourced by Tests/run and by each suite's own `run`.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+out=${OPRUN_TEST_DIR:-$root/.build/tests}
+prefix=$out/prefix
+mkdir -p "$out"
+
+# The Swift toolchain's own clang, whose sanitizer runtimes match the core's instrumentation.
+clang=$(dirname "$(readlink -f "$(command -v swiftc)")")/clang
+warnings=(-Wall -Wextra -Werror -Wno-unused-parameter)
+export root out prefix clang warnings
+
+# need PACKAGE...: installs the Debian packages that are missing.
+need() {
+  local missing=() package
+  for package; do
+    [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *' installed' ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update >&2
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_python PACKAGE...: installs PyPI packages in the tests' own environment, and puts it on PATH.
+need_python() {
+  if [[ ! -x $out/venv/bin/pip ]]; then
+    need python3 python3-venv
+    python3 -m venv "$out/venv"
+  fi
+  "$out/venv/bin/pip" install -q --disable-pip-version-check "$@"
+  PATH=$out/venv/bin:$PATH
+}
+
+# install_library: builds the shipped library into $out/shipped, and installs it under $prefix.
+install_library() {
+  need cmake make gcc libc6-dev
+  cmake -S "$root" -B "$out/shipped" -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
+    --log-level=WARNING >/dev/null
+  cmake --build "$out/shipped" --target oprun_libraries >/dev/null
+  cmake --install "$out/shipped" >/dev/null
+}
+
+# core_object NAME [SWIFTC_FLAG...]: compiles the core as it is shipped, plus these flags (such as
+# -sanitize=thread), into the one object $out/core/NAME.o. Does nothing if that is up to date.
+core_object() {
+  local object=$out/core/$1.o sources
+  shift
+  mkdir -p "$out/core"
+  if [[ -f $object && -z $(find "$root/Sources/OpRunCore" "$root/Sources/CPlatform" \
+    "$root/include" -newer "$object" -print -quit) ]]; then return; fi
+  mapfile -t sources < <(find "$root/Sources/OpRunCore" -name '*.swift' | sort)
+  swiftc "@$root/Sources/OpRunCore/embedded.flags" -g -I "$root/include" \
+    -I "$root/Sources/CPlatform/include" "$@" -c "${sources[@]}" -o "$object.swift"
+  "$clang" -O2 -g -fPIC -I "$root/Sources/CPlatform/include" \
+    -c "$root/Sources/CPlatform/shims.c" -o "$object.shims"
+  ld -r "$object.swift" "$object.shims" -o "$object"
+}
