@@ -1,0 +1,60 @@
+"""Operations, queues, dependencies and cancelling."""
+
+from . import _exit as _exit
+from . import diagnostics, pool
+from ._arguments import DEFAULT_WIDTH, SERIAL, UNLIMITED
+from ._compound import Compound, Policy
+from ._errors import (
+    Abandoned,
+    BadArgument,
+    Cancelled,
+    ChildFailed,
+    Closed,
+    Code,
+    DependencyFailed,
+    Error,
+    Full,
+    Refused,
+    TimedOut,
+    WouldDeadlock,
+)
+from ._executor import Executor
+from ._library import VERSION as __version__
+from ._loop import Loop
+from ._manual import AsyncOperation, Promise
+from ._operation import Event, Operation, Options, Retry, State
+from ._queue import Queue, Stats
+
+__all__ = [
+    "DEFAULT_WIDTH",
+    "SERIAL",
+    "UNLIMITED",
+    "Abandoned",
+    "AsyncOperation",
+    "BadArgument",
+    "Cancelled",
+    "ChildFailed",
+    "Closed",
+    "Code",
+    "Compound",
+    "DependencyFailed",
+    "Error",
+    "Event",
+    "Executor",
+    "Full",
+    "Loop",
+    "Operation",
+    "Options",
+    "Policy",
+    "Promise",
+    "Queue",
+    "Refused",
+    "Retry",
+    "State",
+    "Stats",
+    "TimedOut",
+    "WouldDeadlock",
+    "__version__",
+    "diagnostics",
+    "pool",
+]

@@ -1,0 +1,80 @@
+"""Compound operations."""
+
+import enum
+import threading
+from typing import Any, Unpack, cast
+
+from . import _library as c
+from ._arguments import DEFAULT_WIDTH, UINT32, integer
+from ._container import AnyOperation, Container
+from ._errors import check
+from ._handle import QueueReference, optional_queue
+from ._operation import Operation, Options, handle_of
+from ._record import Record
+
+
+class Policy(enum.IntEnum):
+    RUN_ALL = -1  # Every child runs.
+    STOP_ON_ERROR = -2  # The first error cancels the children that have not started.
+    CANCEL_ON_ERROR = -3  # The first error cancels all the other children.
+    CANCEL_ON_SUCCESS = -4  # The first success cancels them, and supplies the result.
+
+
+class _CompoundRecord(Record):
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.children: list[Record] = []
+        # The compound may end between accepting a child and our listing it.
+        self.lock = threading.RLock()
+
+    def add(self, child: Record, queue: int) -> None:
+        with self.lock:
+            previous = child.parent
+            child.parent = previous or self  # Its body may look before the call returns.
+            if code := c.compound_add(self.handle, child.handle, queue):
+                child.parent = previous
+                check(code)
+            self.children.append(child)
+            child.exceptions.append(self.exceptions)  # For the reason of a cancel.
+
+    def value(self) -> Any:
+        with self.lock:
+            if self.ended:
+                return self.result
+            if self.policy is Policy.CANCEL_ON_SUCCESS:
+                return next((child.result for child in self.children if child.succeeded), None)
+            return [child.result for child in self.children]
+
+    def end(self, error: int) -> None:
+        with self.lock:
+            self.result = self.value()
+            if error:
+                self.exceptions.extend(child.exceptions for child in self.children)
+            self.children = []
+            super().end(error)
+
+
+class Compound(Operation[Any], Container):
+    """An operation that holds one slot of its queue, and runs up to `width` children at a time.
+
+    Fill it, then add it. Its result is the list of its children's, in the order in which they
+    were added; with CANCEL_ON_SUCCESS, the winner's alone. It fails with an exception group.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        width: int = DEFAULT_WIDTH,
+        policy: Policy = Policy.RUN_ALL,
+        **options: Unpack[Options],
+    ) -> None:
+        record = _CompoundRecord(Policy(policy))
+        self._adopt(c.compound_create(integer(width, UINT32, "width"), record.policy), record)
+        self._configure(**options)
+
+    def add(self, child: AnyOperation, /, *, on: QueueReference | None = None) -> AnyOperation:
+        """Adds a child, and returns it. With `on`, it runs there and needs a slot of both."""
+        handle_of(child)
+        cast(_CompoundRecord, self._record).add(child._record, optional_queue(on))
+        return child

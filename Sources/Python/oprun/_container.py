@@ -1,0 +1,51 @@
+"""The short ways to add work, which queues and compounds share."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any, ParamSpec, TypeVar, overload
+
+from ._arguments import require_callable
+from ._interrupts import call_program
+from ._operation import Operation, calling
+from ._record import Record
+
+P = ParamSpec("P")
+T = TypeVar("T")
+AnyOperation = TypeVar("AnyOperation", bound=Operation[Any])
+
+
+class Container:
+    __slots__ = ()
+
+    def add(self, operation: AnyOperation, /) -> AnyOperation:
+        raise NotImplementedError
+
+    @overload
+    def submit(
+        self, function: Callable[P, Coroutine[Any, Any, T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Operation[T]: ...
+    @overload
+    def submit(
+        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Operation[T]: ...
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Operation[Any]:
+        """Adds an operation that calls `function(*args, **kwargs)`."""
+        return self.add(calling(function, args, kwargs))
+
+    @overload
+    def spawn(
+        self, function: Callable[..., Coroutine[Any, Any, T]], /, *needs: Operation[Any]
+    ) -> Operation[T]: ...
+    @overload
+    def spawn(self, function: Callable[..., T], /, *needs: Operation[Any]) -> Operation[T]: ...
+    def spawn(self, function: Callable[..., Any], /, *needs: Operation[Any]) -> Operation[Any]:
+        """Adds an operation that needs these others, and calls `function` with their results."""
+        require_callable(function, "a body")
+        inputs: list[Record] = []
+        operation = calling(_call_with_results, (function, inputs), {}).needs(*needs)
+        for dependency in needs:
+            inputs.append(dependency._record)
+        return self.add(operation)
+
+
+def _call_with_results(function: Callable[..., Any], inputs: list[Record]) -> Any:
+    return call_program(function, [record.result for record in inputs], {})

@@ -1,0 +1,107 @@
+"""Keeps Ctrl-C working while the main thread is in the runtime."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable
+from types import FrameType
+from typing import Any
+
+from ._arguments import milliseconds
+from ._errors import Code
+
+# Python runs signal handlers only between calls, so no call may wait for longer than this.
+SLICE = 0.05
+
+logger = logging.getLogger("oprun")
+pool_has_stopped = False
+
+
+class _Thread(threading.local):
+    hosting = False  # It is inside `host`.
+    deferred: BaseException | None = None
+
+
+_thread = _Thread()
+
+
+def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) -> int:
+    """Repeats one of the runtime's waits, in slices. Returns the code of the last."""
+    if timeout is not None and math.isnan(timeout):
+        raise ValueError("timeout must be a number, not nan")
+    left = math.inf if timeout is None else max(timeout, 0)
+    deadline = time.monotonic() + left
+    longest = SLICE if _is_main_thread() else math.inf
+    while True:
+        code = call(handle, milliseconds(min(left, longest), "timeout"))
+        _raise_deferred()
+        left = deadline - time.monotonic()
+        if code != Code.NOT_FINISHED or left <= 0:
+            return code
+        if pool_has_stopped:
+            raise RuntimeError("cannot wait for operations after interpreter shutdown")
+
+
+def host(call: Callable[..., int], *arguments: object) -> int:
+    """Makes a call that runs callbacks on this thread.
+
+    An exception cannot pass through C. So a KeyboardInterrupt or SystemExit is kept, and raised
+    once the call is over.
+    """
+    guard = _is_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    was_hosting, _thread.hosting = _thread.hosting, True
+    if guard:
+        signal.signal(signal.SIGINT, _interrupt)
+    try:
+        code = call(*arguments)
+    finally:
+        _thread.hosting = was_hosting
+        if guard and signal.getsignal(signal.SIGINT) is _interrupt:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    _raise_deferred()
+    return code
+
+
+def defer(exception: BaseException) -> bool:
+    """Keeps a request to stop the program, if there is a `host` to raise it."""
+    if not (_thread.hosting and isinstance(exception, KeyboardInterrupt | SystemExit)):
+        return False
+    _thread.deferred = exception
+    return True
+
+
+def call_program(
+    function: Callable[..., Any], arguments: Iterable[object], keywords: dict[str, Any]
+) -> Any:
+    """Marks where our code ends, even if `function` is built in and has no frame of its own."""
+    return function(*arguments, **keywords)
+
+
+def call_back(function: Callable[..., object], *arguments: object) -> None:
+    """Calls the program where no caller could take its exception."""
+    try:
+        call_program(function, arguments, {})
+    except BaseException as exception:
+        if not defer(exception):
+            logger.exception("exception in callback %r", function)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Interrupts the program's code at once. In ours, that could lose a body or a completion."""
+    while frame and frame.f_globals.get("__package__") != __package__:
+        frame = frame.f_back
+    if frame is None or frame.f_code is call_program.__code__:
+        raise KeyboardInterrupt
+    _thread.deferred = KeyboardInterrupt()
+
+
+def _raise_deferred() -> None:
+    if (exception := _thread.deferred) is not None:
+        _thread.deferred = None
+        raise exception
+
+
+def _is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
