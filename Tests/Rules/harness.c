@@ -104,7 +104,6 @@ int main(int count, char **arguments) {
     if (here || !is_chosen(next, arguments + 1)) continue;
     *(passes(next) ? &passed : &failed) += 1;
   }
-  if (passed + failed == 0) test_fail(arguments[0], "no test has that name");
   printf("%d passed, %d failed\n", passed, failed);
-  return failed != 0;
+  return failed != 0 || passed == 0;
 }

@@ -1,0 +1,339 @@
+/* Q5 to Q9: waiting for queues, letting go of them, and the current queue. */
+#include "fixture.h"
+
+static oprun_queue *home;
+static oprun_op *subject;
+
+static void wait_for_room(void) { note(oprun_code_name(oprun_queue_wait_for_room(home, HOUR))); }
+static void wait_for_home(void) { note(oprun_code_name(oprun_queue_wait(home, HOUR))); }
+
+static pthread_t start_waiting(void (*wait)(void)) {
+  pthread_t waiter = start_thread(wait);
+  EXPECT("");
+  return waiter;
+}
+
+static pthread_t wait_at_a_full_queue(void) {
+  home = suspended(1);
+  OK(oprun_queue_set_capacity(home, 1));
+  subject = add(home, empty());
+  return start_waiting(wait_for_room);
+}
+
+static void expect_wake(pthread_t waiter, const char *code) {
+  EXPECT(code);
+  join_thread(waiter);
+}
+
+static void outlast(pthread_t waiter) {
+  advance(HOUR - MINUTE);
+  EXPECT("");
+  advance(MINUTE);
+  expect_wake(waiter, "NOT_FINISHED");
+}
+
+RULE_ON_BOTH(Q5_wait_for_room_wakes_for_whatever_makes_room) {
+  pthread_t waiter = wait_at_a_full_queue();
+  OK(oprun_queue_resume(home));
+  expect_wake(waiter, "OK");
+  waiter = wait_at_a_full_queue();
+  cancel(subject);
+  expect_wake(waiter, "OK");
+  waiter = wait_at_a_full_queue();
+  OK(oprun_queue_set_capacity(home, 2));
+  expect_wake(waiter, "OK");
+  waiter = wait_at_a_full_queue();
+  OK(oprun_queue_set_capacity(home, 0));
+  expect_wake(waiter, "OK");
+}
+
+RULE_ON_BOTH(Q5_wait_for_room_ends_with_close_or_its_time) {
+  pthread_t waiter = wait_at_a_full_queue();
+  OK(oprun_queue_close(home));
+  expect_wake(waiter, "CLOSED");
+  outlast(wait_at_a_full_queue());
+}
+
+RULE(Q6_wait_returns_after_every_operation_and_callback) {
+  home = queue(0);
+  OK(oprun_queue_wait(home, OPRUN_FOREVER));
+  oprun_op *op = then(running_on(home), blocks, "completion");
+  pthread_t waiter = start_waiting(wait_for_home), another = start_waiting(wait_for_home);
+  finish(op);
+  EXPECT("completion");
+  then(op, blocks, "late");
+  unblock("completion");
+  EXPECT("late");
+  unblock("late");
+  expect_wake(waiter, "OK OK");
+  join_thread(another);
+}
+
+RULE(Q6_wait_gives_up_when_its_time_is_up) {
+  home = suspended(1);
+  add(home, empty());
+  GIVES(oprun_queue_wait(home, 0), NOT_FINISHED);
+  outlast(start_waiting(wait_for_home));
+}
+
+RULE_ON_BOTH(Q6_a_callback_is_due_from_its_registration) {
+  home = queue(1);
+  oprun_op *completed = then_on(promise(), home, notes, "completion"), *observed = promise();
+  CHECK_EQ(oprun_queue_count(home), 0);
+  pthread_t waiter = start_waiting(wait_for_home);
+  OK(oprun_op_observe(observed, home, notes_event, NULL));
+  EXPECT("running");
+  finish(completed);
+  EXPECT("completion");
+  finish(observed);
+  expect_wake(waiter, "finished OK");
+}
+
+RULE(Q6_wait_covers_a_late_completion_of_a_child) {
+  home = queue(1);
+  oprun_op *group = compound(1, OPRUN_RUN_ALL), *member = child(group, empty());
+  ENDS(add(home, group), "OK");
+  then(member, blocks, "late");
+  EXPECT("late");
+  GIVES(oprun_queue_wait(home, 0), NOT_FINISHED);
+}
+
+static void observer_blocks_at_the_end(oprun_op *op, int32_t event, void *word) {
+  if (event == OPRUN_FINISHED) block(word);
+}
+
+RULE(Q6_wait_covers_observers) {
+  home = queue(0);
+  oprun_op *op = empty();
+  OK(oprun_op_observe(op, NULL, observer_blocks_at_the_end, "observer"));
+  add(home, op);
+  EXPECT("observer");
+  GIVES(oprun_queue_wait(home, 0), NOT_FINISHED);
+}
+
+RULE(Q6_wait_does_not_cover_a_callback_on_another_queue) {
+  home = queue(1);
+  add(home, then_on(empty(), loop_queue(1), notes, "elsewhere"));
+  OK(oprun_queue_wait(home, OPRUN_FOREVER));
+  EXPECT("");
+}
+
+static void touches(oprun_op *op, oprun_error *error, void *context) { ++*(int *)context; }
+
+static int *shared_state;
+
+static void use_until_closed(void) {
+  while (oprun_op_on_complete(subject, NULL, touches, shared_state) == OPRUN_OK &&
+         oprun_queue_submit(home, NULL, NULL, touches, shared_state) == OPRUN_OK) {
+    pass_time();
+  }
+}
+
+RULE(Q6_after_close_and_wait_the_queue_never_calls_again) {
+  for (int round = 0; round < 50; round++) {
+    home = queue(1);
+    shared_state = calloc(1, sizeof *shared_state);
+    subject = add(home, empty());
+    pthread_t user = start_thread(use_until_closed);
+    for (int pause = 0; pause < round % 5; pause++) pass_time();
+    OK(oprun_queue_close(home));
+    OK(oprun_queue_wait(home, OPRUN_FOREVER));
+    int calls = *shared_state;
+    join_thread(user);
+    settle();
+    CHECK_EQ(*shared_state, calls);
+    free(shared_state);
+  }
+}
+
+RULE(Q7_the_last_release_lets_the_work_finish) {
+  oprun_queue *q = queue(1);
+  oprun_op *first = running_on(q), *other = then_on(promise(), q, notes, "elsewhere");
+  add(q, plain("queued"));
+  add(q, with_delay(plain("delayed"), HOUR));
+  OK(oprun_queue_release(q));
+  finish(first);
+  EXPECT("queued");
+  advance(2 * HOUR);
+  EXPECT("delayed");
+  finish(other);
+  EXPECT("elsewhere");
+}
+
+RULE(Q7_the_last_release_of_a_suspended_queue_cancels_its_work) {
+  oprun_queue *q = queue(1);
+  oprun_op *first = running_on(q), *queued = add(q, then(plain("queued"), notes, "done"));
+  OK(oprun_queue_suspend(q));
+  OK(oprun_queue_release(oprun_queue_retain(q)));
+  STAYS(queued, READY);
+  OK(oprun_queue_release(q));
+  ENDS(queued, "CANCELLED");
+  EXPECT("done");
+  CHECK(oprun_op_is_cancelled(first));
+}
+
+static void suspends(oprun_op *op, void *word) { OK(oprun_queue_suspend(oprun_queue_current())); }
+
+RULE(Q7_a_released_queue_that_becomes_suspended_cancels_its_work) {
+  oprun_queue *q = queue(1);
+  oprun_op *first = then(running_on(q), suspends, "completion"), *queued = add(q, plain("queued"));
+  OK(oprun_queue_release(q));
+  finish(first);
+  ENDS(queued, "CANCELLED");
+}
+
+RULE(Q7_a_waiter_survives_the_last_release) {
+  home = queue(1);
+  oprun_op *op = running_on(home);
+  pthread_t waiter = start_waiting(wait_for_home);
+  OK(oprun_queue_release(home));
+  finish(op);
+  expect_wake(waiter, "OK");
+}
+
+static void notes_on_a_worker(oprun_op *op, void *word) {
+  CHECK(on_worker());
+  note(word);
+}
+
+static void waits_for_subject(oprun_op *op, void *word) {
+  note(word);
+  OK(oprun_op_wait(subject, OPRUN_FOREVER));
+}
+
+RULE(Q8_a_wait_never_runs_other_work) {
+  OK(oprun_pool_set_max_threads(1));
+  subject = promise();
+  oprun_queue *q = queue(0);
+  add(q, plain_with(waits_for_subject, "waiting"));
+  EXPECT("waiting");
+  oprun_op *other = add(q, plain_with(notes_on_a_worker, "other"));
+  GIVES(oprun_op_wait(other, 5), NOT_FINISHED);
+  GIVES(oprun_queue_wait(q, 5), NOT_FINISHED);
+  EXPECT("");
+  finish(subject);
+  EXPECT("other");
+}
+
+static void check_cannot_wait_for(oprun_op *op) {
+  GIVES(oprun_op_wait(op, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_op_wait(op, 1), WOULD_DEADLOCK);
+  GIVES(oprun_op_wait(op, 0), NOT_FINISHED);
+}
+
+static void waits_for_itself(oprun_op *op, void *word) {
+  for (; op; op = oprun_op_parent(op)) check_cannot_wait_for(op);
+  GIVES(oprun_queue_wait(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait(oprun_queue_current(), 1), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait(home, 0), NOT_FINISHED);
+  note(word);
+}
+
+RULE_ON_BOTH(Q8_no_wait_for_the_own_operation_its_compounds_or_their_queue) {
+  home = queue(0);
+  add(home, then(plain_with(waits_for_itself, "body"), waits_for_itself, "completion"));
+  EXPECT("body completion");
+  oprun_op *outer = compound(0, OPRUN_RUN_ALL), *inner = child(outer, compound(1, OPRUN_RUN_ALL));
+  child(inner, then(plain_with(waits_for_itself, "leaf"), waits_for_itself, "completion"));
+  child_on(inner, plain_with(waits_for_itself, "elsewhere"), pool_queue(0));
+  add(home, outer);
+  EXPECT("leaf completion elsewhere");
+}
+
+static void handler_waits(oprun_op *op, void *word) {
+  check_cannot_wait_for(op);
+  note(word);
+}
+
+RULE(Q8_no_wait_for_the_own_operation_in_a_cancel_handler) {
+  home = queue(0);
+  oprun_op *op = running_on(home);
+  OK(oprun_op_on_cancel(op, handler_waits, "handler"));
+  cancel(op);
+  EXPECT("handler");
+}
+
+static void waits_for_work_behind_it(oprun_op *op, void *word) {
+  check_cannot_wait_for(add(home, empty()));
+  oprun_op *group = compound(0, OPRUN_RUN_ALL), *member = child(group, empty());
+  add(home, group);
+  check_cannot_wait_for(member);
+  GIVES(oprun_queue_wait(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+  OK(oprun_op_wait(subject, OPRUN_FOREVER));
+  note(word);
+}
+
+RULE_ON_BOTH(Q8_no_wait_for_unfinished_work_on_the_callers_serial_queue) {
+  home = queue(1);
+  subject = add(home, empty());
+  add(home, plain_with(waits_for_work_behind_it, "body"));
+  EXPECT("body");
+  finish(then_on(promise(), home, waits_for_work_behind_it, "completion"));
+  EXPECT("completion");
+  oprun_op *group = compound(0, OPRUN_RUN_ALL);
+  child(group, plain_with(waits_for_work_behind_it, "member"));
+  add(home, group);
+  EXPECT("member");
+}
+
+static void waits_for_others(oprun_op *op, void *word) {
+  OK(oprun_op_wait(add(oprun_queue_current(), empty()), OPRUN_FOREVER));
+  OK(oprun_op_wait(add(home, empty()), OPRUN_FOREVER));
+  OK(oprun_queue_wait(home, OPRUN_FOREVER));
+}
+
+RULE(Q8_a_body_may_wait_for_work_that_it_does_not_hold_up) {
+  home = queue(1);
+  ENDS(add(queue(2), plain_with(waits_for_others, NULL)), "OK");
+}
+
+RULE(Q8_a_loops_thread_cannot_wait_for_the_loop_or_its_unfinished_work) {
+  oprun_queue *loop = loop_queue(0);
+  oprun_op *op = add(loop, empty()), *group = compound(0, OPRUN_RUN_ALL);
+  oprun_op *member = child(group, empty());
+  add(loop, group);
+  check_cannot_wait_for(op);
+  check_cannot_wait_for(member);
+  GIVES(oprun_queue_wait(loop, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait(loop, 0), NOT_FINISHED);
+  OK(oprun_queue_wait_for_room(loop, OPRUN_FOREVER));
+  OK(oprun_queue_set_capacity(loop, 2));
+  GIVES(oprun_queue_wait_for_room(loop, OPRUN_FOREVER), WOULD_DEADLOCK);
+  OK(oprun_loop_run(loop, OPRUN_FOREVER));
+  OK(oprun_op_wait(op, OPRUN_FOREVER));
+  OK(oprun_queue_wait(loop, 0));
+}
+
+static void waits_for_room(oprun_op *op, void *word) {
+  OK(oprun_queue_wait_for_room(home, OPRUN_FOREVER));
+  add(home, empty());
+  GIVES(oprun_queue_wait_for_room(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait_for_room(home, 0), NOT_FINISHED);
+}
+
+RULE_ON_BOTH(Q8_no_wait_for_room_that_only_the_caller_could_make) {
+  home = queue(1);
+  OK(oprun_queue_set_capacity(home, 2));
+  ENDS(add(home, plain_with(waits_for_room, NULL)), "OK");
+}
+
+static void notes_current(oprun_op *op, void *word) {
+  const char *name = oprun_queue_name(oprun_queue_current());
+  note(name ? name : "none");
+}
+
+RULE(Q9_current_is_the_queue_whose_callback_this_is) {
+  oprun_queue *a = own_queue(oprun_queue_create("a", 1));
+  oprun_queue *b = own_queue(oprun_queue_create("b", 1));
+  CHECK(!oprun_queue_current());
+  add(a, then_on(then(plain_with(notes_current, NULL), notes_current, ""), b, notes_current, ""));
+  EXPECT("a a b");
+  oprun_op *outer = then(compound(1, OPRUN_RUN_ALL), notes_current, "");
+  child(child(outer, compound(1, OPRUN_RUN_ALL)), plain_with(notes_current, NULL));
+  child(child_on(outer, compound(1, OPRUN_RUN_ALL), b), plain_with(notes_current, NULL));
+  add(a, outer);
+  EXPECT("a b a");
+  finish(then(promise(), notes_current, ""));
+  EXPECT("none");
+  CHECK(!oprun_queue_name(own_queue(oprun_queue_create(NULL, 1))));
+}
