@@ -1,12 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
-project(oprun VERSION 1.0.0 LANGUAGES C)
+project(oprun VERSION 1.0.0 LANGUAGES C
+  DESCRIPTION "Operations, queues, dependencies and cancelling for C")
+
+option(OPRUN_EXAMPLES "Build the examples, which are never installed" ${PROJECT_IS_TOP_LEVEL})
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
 include(GNUInstallDirs)
 
-find_program(OPRUN_SWIFTC swiftc REQUIRED)
+find_program(OPRUN_SWIFTC swiftc REQUIRED DOC "The Swift compiler")
 set(core ${PROJECT_SOURCE_DIR}/Sources/OpRunCore)
 set(platform ${PROJECT_SOURCE_DIR}/Sources/CPlatform)
+set(packaging ${PROJECT_SOURCE_DIR}/Sources/Packaging)
 file(GLOB_RECURSE swift_sources CONFIGURE_DEPENDS ${core}/*.swift)
-file(GLOB platform_headers ${platform}/include/*)
+file(GLOB platform_headers CONFIGURE_DEPENDS ${platform}/include/*)
 
 # Embedded Swift needs only libc. A custom command works with every generator.
 add_custom_command(
@@ -14,16 +21,57 @@ add_custom_command(
   COMMAND ${OPRUN_SWIFTC} @${core}/embedded.flags -I ${PROJECT_SOURCE_DIR}/include
           -I ${platform}/include -c ${swift_sources} -o core.o
   DEPENDS ${swift_sources} ${platform_headers} ${core}/embedded.flags include/oprun.h
-  COMMENT "Compiling the Swift core")
+  COMMENT "Compiling the Swift core"
+  VERBATIM)
 
-file(WRITE ${PROJECT_BINARY_DIR}/oprun.map "OPRUN_1 { global: oprun_*; local: *; };")
-add_library(oprun SHARED core.o ${platform}/shims.c)
-target_compile_options(oprun PRIVATE -O2)
-target_include_directories(oprun PUBLIC include PRIVATE ${platform}/include)
+# The next step needs machine code, even if the build asks for link-time optimisation.
+add_library(oprun_shims OBJECT ${platform}/shims.c)
+target_include_directories(oprun_shims PRIVATE ${platform}/include)
+target_compile_options(oprun_shims PRIVATE -O2 -fPIC -ffunction-sections -fno-lto)
+
+# Both libraries are this one object, in which only oprun_* is global. Embedded Swift's runtime
+# has the same names as the ordinary one, so a Swift program would otherwise mix the two.
+add_custom_command(
+  OUTPUT oprun.o
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation core.o $<TARGET_OBJECTS:oprun_shims>
+          -o merged.o
+  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=oprun_* merged.o
+  COMMAND ${CMAKE_LINKER} -r --gc-sections --gc-keep-exported merged.o -o oprun.o
+  DEPENDS core.o oprun_shims $<TARGET_OBJECTS:oprun_shims>
+  COMMENT "Hiding all but the C API"
+  VERBATIM)
+add_custom_target(oprun_object DEPENDS oprun.o)
+
+add_library(oprun SHARED oprun.o)
+add_library(oprun_static STATIC oprun.o)
+add_library(oprun::oprun ALIAS oprun)
+add_library(oprun::static ALIAS oprun_static)
+add_custom_target(oprun_libraries DEPENDS oprun oprun_static)
+
+foreach(library oprun oprun_static)
+  # Without this, a parallel build would compile the core once for each.
+  add_dependencies(${library} oprun_object)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME oprun LINKER_LANGUAGE C)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
+
+# Workers outlive dlclose, so whatever holds their code must stay mapped: hence nodelete.
+set_target_properties(oprun PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${packaging}/oprun.map)
 target_link_options(oprun PRIVATE
-  LINKER:--gc-sections,-z,defs,-z,nodelete,--version-script=${PROJECT_BINARY_DIR}/oprun.map)
-set_target_properties(oprun PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
-add_custom_target(oprun_libraries DEPENDS oprun)
+  LINKER:--gc-sections,--as-needed,-z,defs,-z,nodelete
+  LINKER:--version-script=${packaging}/oprun.map)
+target_link_libraries(oprun PRIVATE m)
 
-install(TARGETS oprun)
-install(FILES include/oprun.h TYPE INCLUDE)
+set_target_properties(oprun_static PROPERTIES EXPORT_NAME static)
+target_link_options(oprun_static INTERFACE LINKER:-z,nodelete)
+target_link_libraries(oprun_static INTERFACE m)
+
+include(${packaging}/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(${packaging}/Debian.cmake)
+endif()
+if(OPRUN_EXAMPLES)
+  add_subdirectory(Examples)
+endif()
