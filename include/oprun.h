@@ -278,9 +278,9 @@ enum {
 oprun_op *oprun_compound_create(uint32_t width, int32_t policy);
 /* Adds a child, also while the compound runs. With `on`, the child is added to that queue as
  * well, runs there and needs a slot of both (G2). BAD_ARGUMENT if `compound` is not one, or for
- * a promise with `on`; ALREADY_ADDED; ALREADY_FINISHED if the compound has ended or was added
- * empty; CYCLE; WOULD_DEADLOCK if a compound and its descendant would share a queue; CLOSED or
- * FULL from `on`. */
+ * a promise with `on`; ALREADY_ADDED; ALREADY_FINISHED if the compound has ended, or was added
+ * empty to a queue or a compound; CYCLE; WOULD_DEADLOCK if a compound and its descendant would
+ * share a queue; CLOSED or FULL from `on`. */
 oprun_code oprun_compound_add(oprun_op *compound, oprun_op *child, oprun_queue *on);
 /* oprun_op_create, oprun_compound_add and release in one call. */
 oprun_code oprun_compound_submit(oprun_op *compound, oprun_fn body, void *context);

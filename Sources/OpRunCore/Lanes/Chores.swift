@@ -1,0 +1,66 @@
+/// A lane in a thread's list of those with chores.
+struct Chore: Queued {
+  let lane: Lane
+
+  init(_ lane: Lane) { self.lane = lane }
+  init(packed: UInt32) { lane = Lane(packed: packed) }
+  var packed: UInt32 { lane.packed }
+
+  var link: Packed<Chore> {
+    get { lane.porch.choreLink }
+    nonmutating set { lane.porch.choreLink = newValue }
+  }
+}
+
+extension Lane {
+  /// Whoever asks for the first chore does all that are asked for by the time it gets to them.
+  @inline(__always)
+  func request(_ chore: Flags, _ effects: inout Effects) {
+    if !has(.chores) {
+      fields.holds &+= 1
+      effects.tend(self)
+    }
+    fields.flags.insert(chore)
+  }
+
+  /// Needs no latch.
+  func doChores(_ effects: inout Effects) {
+    lock()
+    let chores = fields.flags & .chores
+    let (handle, owner) = (handle, fields.owner)
+    let audience = fields.details?.fields.audience ?? .none
+    let summary = chores.contains(.endDue) ? end(&effects) : nil
+    fields.flags.remove(.chores)
+    fields.holds &-= 1
+    publish(&effects)
+
+    if chores.contains(.readinessDue) {
+      Lane.forEachOperation(in: handle, onPages: .observed, untilHeld: true, &effects) {
+        $0.announceState(&$1)
+        return true
+      }
+    }
+    if chores.contains(.progressDue) { Progress.announce(to: audience, &effects) }
+    guard summary != nil || chores.contains(.attachDue), let compound = Operation.lockIfAlive(owner)
+    else { return }
+    if let summary {
+      compound.childrenEnded(summary, &effects)
+    } else if compound.life.has(.children) && !compound.life.has(.started) {
+      compound.life.insert(.attachDue)
+      compound.route(&effects)
+    }
+    compound.unlock()
+  }
+
+  /// Parts a family from its compound.
+  @inline(__always)
+  private func end(_ effects: inout Effects) -> Summary {
+    references = 0
+    if let details = fields.details {
+      details.fields.reason?.drop(&effects)
+      details.fields.reason = nil
+      details.fields.guests.discard()
+    }
+    return takeSummary()
+  }
+}

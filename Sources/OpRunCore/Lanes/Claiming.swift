@@ -1,0 +1,275 @@
+import Synchronization
+
+// How a lane gets runners, and hands them work.
+//
+// No work is ever stranded: under the latch, a lane that has work and room for a runner either has
+// an active runner, which looks again under the latch before it leaves, or is in a run list. A
+// runner that is stuck in one job stops counting as active when the watcher sees it.
+extension Lane {
+  /// The word that runners watch. Any change ends their claims.
+  struct Halt: FlagSet {
+    let rawValue: UInt32
+
+    static var suspended: Halt { Halt(rawValue: 1) }
+    static var stopped: Halt { Halt(rawValue: 2) }
+  }
+
+  enum Job {
+    case task(Task)
+    /// Its seats are in the runner.
+    case claim(Page)
+  }
+
+  @inline(__always)
+  var halt: Halt { Halt(rawValue: porch.halt.load(ordering: .relaxed)) }
+
+  /// Makes the runners come back before their next start.
+  @inline(__always)
+  func haltRunners() {
+    guard fields.runnerCount > 0 else { return }
+    porch.halt.store(halt.rawValue &+ 4, ordering: .relaxed)
+  }
+
+  func set(_ flag: Halt, _ isOn: Bool) {
+    var halt = halt
+    halt.set(flag, isOn)
+    porch.halt.store(halt.rawValue, ordering: .relaxed)
+  }
+
+  /// Its work is so short that a second runner would only get in the way of the first.
+  @inline(__always) var isBrisk: Bool { fields.stride >= 24 }
+  @inline(__always) private var hasTasks: Bool { has(.inboxFilled) || !fields.due.isEmpty }
+
+  @inline(__always)
+  private func canStart(_ effects: inout Effects) -> Bool {
+    guard !fields.ready.isEmpty, fields.slots < fields.width,
+      !has(.suspended | .unopened | .throttled)
+    else { return false }
+    return !has(.hasRate) || mayStartAtRate(&effects)
+  }
+
+  /// So much is ready that another runner would have whole pages to itself. Along edges it would
+  /// only find what the first has yet to unblock.
+  @inline(__always)
+  private var isFlooded: Bool {
+    fields.seated > 2048 &* UInt32(fields.activeCount) && !has(.hasEdges | .suspended)
+      && fields.slots < fields.width && fields.width == .max
+      && fields.ready.first != fields.pages.last
+      && !fields.ready.isEmpty
+  }
+
+  /// Asks for a runner if it could use one.
+  @inline(__always)
+  func recruit(_ effects: inout Effects) {
+    if has(.unattached | .onLoop) { return recruitOffPool(&effects) }
+    if has(.listed) && (has(.listedAlone) || fields.runnerCount > 0) { return }
+    guard fields.activeCount == 0 || !isBrisk || isFlooded, fields.runnerCount < fields.width,
+      hasTasks || canStart(&effects)
+    else { return }
+    Pool.list(self, isAlone: fields.runnerCount == 0, isAgain: has(.listed), &effects)
+    fields.flags.insert(fields.runnerCount == 0 ? .listed | .listedAlone : .listed)
+  }
+
+  @inline(__always)
+  private func recruitOffPool(_ effects: inout Effects) {
+    guard has(.unattached) else { return recruitOnLoop(&effects) }
+    guard has(.inboxFilled), !has(.attachRequested) else { return }
+    fields.flags.insert(.attachRequested)
+    request(.attachDue, &effects)
+  }
+
+  /// A loop's descriptor must not be readable for nothing, so a lane also leaves its list.
+  @inline(never)
+  private func recruitOnLoop(_ effects: inout Effects) {
+    let isWanted = fields.runnerCount == 0 && (hasTasks || canStart(&effects))
+    guard isWanted != has(.listed), let loop = fields.loop else { return }
+    if isWanted {
+      loop.list(self, &effects)
+      fields.flags.insert(.listed)
+    } else if loop.unlist(self) {
+      fields.flags.remove(.listed)
+    }
+  }
+
+  /// For whoever took it off a run list.
+  @inline(__always)
+  func lockForRunner() {
+    lock()
+    fields.flags.remove(.listed | .listedAlone)
+  }
+
+  @inline(__always)
+  func add(_ runner: Runner) {
+    runner.fields.next = fields.runners
+    fields.runners = runner
+    fields.runnerCount &+= 1
+    fields.activeCount &+= 1
+  }
+
+  @inline(__always)
+  func remove(_ runner: Runner) {
+    fields.runnerCount &-= 1
+    fields.activeCount &-= 1
+    guard fields.runners != runner else {
+      fields.runners = runner.fields.next
+      return
+    }
+    forEachRunner { if $0.fields.next == runner { $0.fields.next = runner.fields.next } }
+  }
+
+  @inline(__always)
+  func forEachRunner(_ visit: (Runner) -> Void) {
+    var next = fields.runners
+    while let runner = next {
+      visit(runner)
+      next = runner.fields.next
+    }
+  }
+
+  /// Due tasks go first, but a steady stream of them lets a claim through after each batch.
+  @inline(__always)
+  func nextJob(for runner: Runner, _ effects: inout Effects) -> Job? {
+    guard fields.runnerCount <= fields.width else { return nil }
+    if fields.activeCount > 1 && isBrisk && fields.seated <= 1024 &* UInt32(fields.activeCount) {
+      return nil
+    }
+    if fields.activeCount > 1 && isBrisk && (has(.hasEdges) || hasTasks) { return nil }
+    if fields.due.isEmpty && has(.inboxFilled) && !(runner.fields.owesClaim && canStart(&effects)) {
+      emptyInbox()
+      runner.fields.owesClaim = true
+    }
+    if let task = fields.due.popFirst() { return .task(task) }
+    runner.fields.owesClaim = false
+    return canStart(&effects) ? .claim(claim(for: runner)) : nil
+  }
+
+  /// Whether its runners are close behind whoever adds to it.
+  @inline(__always)
+  var isNearlyDrained: Bool {
+    fields.due.isEmpty
+      && (fields.ready.isEmpty || has(.suspended) || fields.ready.first == fields.pages.last)
+  }
+
+  /// A number that changes when work arrives.
+  var arrivals: UInt64 {
+    porch.inboxLatch.lock()
+    defer { porch.inboxLatch.unlock() }
+    return fields.added &+ UInt64(porch.inbox.last?.packed ?? 0)
+  }
+
+  /// Takes a slot, and the next few seats in the order in which they should start.
+  @inline(__always)
+  private func claim(for runner: Runner) -> Page {
+    var page = fields.ready.first.unsafelyUnwrapped
+    var seats = page.fields.pending
+    if page.fields.priorities != nil { (page, seats) = mostUrgent() }
+    let isExact = has(.hasRate | .roomWatched) || runner.claimsOneAtATime
+    seats = seats.prefix(isExact ? 1 : Int(fields.stride))
+    page.fields.pending.subtract(seats)
+    if page.fields.pending.isEmpty { fields.ready.remove(page) }
+    page.fields.pins &+= 1
+    fields.slots &+= 1
+    if has(.prioritized) {
+      let others = fields.runnerCount > 1 ? porch.claimedPriority : .max
+      porch.claimedPriority = min(others, page.fields.priority)
+    }
+    if has(.hasRate) { fields.details?.fields.rate.take() }
+    runner.begin(seats, on: page, halt: halt)
+    return page
+  }
+
+  /// A page's rank is not lowered when seats leave it, only here when it comes to the top.
+  @inline(never)
+  private func mostUrgent() -> (Page, BitSet) {
+    while true {
+      let page = fields.ready.first.unsafelyUnwrapped
+      guard page.fields.priorities != nil else { return (page, page.fields.pending) }
+      let (priority, seats) = page.mostUrgent()
+      if priority < page.fields.priority {
+        fields.ready.remove(page)
+        page.fields.priority = priority
+        fields.ready.insert(page)
+      }
+      if fields.ready.first == page { return (page, seats) }
+    }
+  }
+
+  @inline(__always)
+  private func giveBack(_ seats: BitSet, to page: Page) {
+    guard !seats.isEmpty else { return }
+    let wasReady = page.isReady
+    page.fields.pending.formUnion(seats)
+    var priority = page.fields.priority
+    if page.fields.priorities != nil { priority = page.mostUrgent().priority }
+    rank(page, wasReady: wasReady, priority: priority)
+  }
+
+  @inline(__always)
+  func welcomeBack(_ runner: Runner) {
+    guard runner.fields.isStalled else { return }
+    runner.fields.isStalled = false
+    fields.activeCount &+= 1
+  }
+
+  /// Books what a runner did in its last job.
+  @inline(__always)
+  func settle(_ runner: Runner, _ effects: inout Effects) {
+    welcomeBack(runner)
+    let tally = runner.takeTally(adding: &fields.finished)
+    fields.expected &-= tally.callbacks
+    if let departure = tally.departure { remove(departure, &effects) }
+    guard let page = runner.fields.page else { return }
+    runner.fields.page = nil
+    giveBack(tally.unclaimed, to: page)
+    if tally.hasSlot { fields.slots &-= 1 }
+    if has(.hasRate) && !tally.didStart { fields.details?.fields.rate.refund() }
+    fields.holds &+= tally.holds
+    fields.seated &-= UInt32(tally.retired)
+    page.fields.occupied &-= tally.retired
+    page.fields.pins &-= 1
+    removeIfEmpty(page, &effects)
+  }
+
+  /// The watcher's visit. A runner that has been in one job for a whole tick may be blocked, so
+  /// the rest of its claim is offered to others. Returns whether any runner is still active.
+  func rescue(_ effects: inout Effects) -> Bool {
+    forEachRunner { runner in
+      guard !runner.fields.isStalled, Pool.tick &- runner.fields.tick >= 2 else { return }
+      runner.fields.isStalled = true
+      fields.activeCount -= 1
+      fields.stride = 1
+      porch.familyStride.store(1, ordering: .relaxed)
+      guard let page = runner.fields.page, runner.fields.seats.count > 1 else { return }
+      giveBack(runner.fields.seats, to: page)
+      haltRunners()
+    }
+    return fields.activeCount > 0
+  }
+
+  // MARK: Counts. They are exact, as runners publish what they have yet to book.
+
+  var outcomes: Outcomes {
+    var outcomes = fields.finished
+    forEachRunner { outcomes += $0.unbookedOutcomes }
+    porch.inboxLatch.lock()
+    outcomes += porch.finished
+    porch.inboxLatch.unlock()
+    return outcomes
+  }
+
+  /// The operations that have not finished.
+  @inline(never)
+  var count: UInt64 { fields.added - outcomes.total }
+
+  var isIdle: Bool {
+    var retired: UInt32 = 0
+    forEachRunner { retired += $0.unbookedRetirements }
+    return fields.seated == retired && fields.expected == 0
+  }
+
+  @inline(__always)
+  var hasRoom: Bool {
+    guard has(.hasCapacity), let capacity = fields.details?.fields.capacity else { return true }
+    return fields.seated < capacity || count < capacity
+  }
+}

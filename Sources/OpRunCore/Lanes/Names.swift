@@ -1,0 +1,199 @@
+import COpRun
+
+/// A queue's operations by name. Adding and finishing never touch it: each look-up first takes in
+/// what was added since the last, and drops the entries that it finds dead.
+struct NameIndex {
+  /// From a name's hash to its latest entry, counted from 1.
+  private var latest = Table()
+  private var entries = Buffer<(operation: Handle, previous: UInt32)>()
+  /// How much of the lane's log it covers.
+  private var position: UInt64 = 0
+
+  mutating func discard() {
+    latest.discard()
+    entries.discard()
+    position = 0
+  }
+
+  fileprivate mutating func update(
+    _ queue: Handle, added: UInt64, seated: UInt32, _ effects: inout Effects
+  ) throws(Code) {
+    if entries.count > 2 * Int(seated) + 64 { discard() }
+    var isComplete = true
+    Lane.forEachOperation(in: queue, onPages: .named, at: position..<added, &effects) {
+      operation, _ in
+      isComplete = (try? insert(operation)) != nil
+      return isComplete
+    }
+    position = added
+    guard !isComplete else { return }
+    discard()
+    throw .noMemory
+  }
+
+  /// Visits the unfinished operations of this name, each locked, latest first, until `false`.
+  fileprivate mutating func forEach(named name: CString, _ visit: (Operation) -> Bool) {
+    let key = Self.hash(name)
+    var (next, newer) = (latest[key] ?? 0, UInt32(0))
+    while next != 0 {
+      let (current, entry) = (next, entries[Int(next) - 1])
+      next = entry.previous
+      let operation = Operation.lockIfAlive(entry.operation)
+      defer { operation?.unlock() }
+      if let operation, !operation.life.isFinished {
+        newer = current
+        if operation.name?.cString.equals(name) == true && !visit(operation) { return }
+      } else if newer == 0 {
+        _ = try? latest.insert(key, next)
+      } else {
+        entries[Int(newer) - 1].previous = next
+      }
+    }
+  }
+
+  private mutating func insert(_ operation: Operation) throws(Code) {
+    guard let name = operation.name else { return }
+    let key = Self.hash(name.cString)
+    try entries.append((operation.handle, latest[key] ?? 0))
+    try latest.insert(key, UInt32(entries.count))
+  }
+
+  /// FNV-1a, never zero.
+  private static func hash(_ name: CString) -> UInt64 {
+    name.bytes.reduce(0xcbf2_9ce4_8422_2325) { ($0 ^ UInt64($1)) &* 0x100_0000_01b3 } | 1 << 63
+  }
+}
+
+// None of these needs a latch.
+extension Lane {
+  /// Returns a new reference, or none.
+  static func find(_ name: CString, in queue: Handle, _ effects: inout Effects) throws(Code)
+    -> Handle
+  {
+    var found = Handle.none
+    try withNames(of: queue, &effects) { index, _ throws(Code) in
+      found = try retainLatest(name, in: &index)
+    }
+    return found
+  }
+
+  static func cancel(named name: CString, in queue: Handle, _ effects: inout Effects) throws(Code) {
+    try withNames(of: queue, &effects) { index, effects in cancel(name, in: &index, &effects) }
+  }
+
+  /// Returns a new reference to the operation that is in flight.
+  static func addUnique(
+    _ handle: Handle, to queue: Handle, replacing: Bool, _ effects: inout Effects
+  )
+    throws(Code) -> Handle
+  {
+    let (name, edges) = try prepareUnique(handle)
+    defer { name.discard() }
+    var inFlight = Handle.none
+    defer {
+      if inFlight != handle, let operation = Operation.lockIfAlive(handle) {
+        if operation.life.phase == .created { operation.dropDependencies(keeping: edges, &effects) }
+        try? operation.release(&effects)
+      }
+    }
+    try withNames(of: queue, refusingClosed: true, &effects) { index, effects throws(Code) in
+      if !replacing { inFlight = try retainLatest(name.cString, in: &index) }
+      guard inFlight == .none else { return }
+      try followNamesakes(of: handle, name.cString, in: &index, &effects)
+      let operation = try Operation.lock(handle)
+      do {
+        defer { operation.unlock() }
+        try operation.add(to: queue, &effects)
+      }
+      inFlight = handle
+      // The index has yet to take in the newcomer.
+      if replacing { cancel(name.cString, in: &index, &effects) }
+    }
+    return inFlight
+  }
+
+  /// Retains the operation. Returns a copy of its name, and how many dependencies it has.
+  private static func prepareUnique(_ handle: Handle) throws(Code) -> (Text, UInt32) {
+    let operation = try Operation.lock(handle)
+    defer { operation.unlock() }
+    try operation.life.checkNotAdded()
+    guard let name = try Text(optional: operation.name?.cString) else { throw .badArgument }
+    do { try operation.addReference() } catch {
+      name.discard()
+      throw error
+    }
+    return (name, operation.fields.ties?.fields.count ?? 0)
+  }
+
+  private static func followNamesakes(
+    of handle: Handle, _ name: CString, in index: inout NameIndex, _ effects: inout Effects
+  ) throws(Code) {
+    var namesakes = Buffer<Handle>()
+    defer { namesakes.discard() }
+    var isComplete = true
+    index.forEach(named: name) {
+      isComplete = (try? namesakes.append($0.handle)) != nil
+      return isComplete
+    }
+    guard isComplete else { throw .noMemory }
+    for namesake in namesakes {
+      do {
+        try Operation.depend(handle, on: namesake, needsSuccess: false, &effects)
+      } catch {
+        // One that has been freed meanwhile needs no waiting for.
+        if error != .badHandle { throw error }
+      }
+    }
+  }
+
+  private static func retainLatest(_ name: CString, in index: inout NameIndex) throws(Code)
+    -> Handle
+  {
+    var (found, isRetained) = (Handle.none, true)
+    index.forEach(named: name) { operation in
+      guard operation.life.stop.code != .cancelled else { return true }
+      (found, isRetained) = (operation.handle, (try? operation.addReference()) != nil)
+      return false
+    }
+    guard isRetained else { throw .full }
+    return found
+  }
+
+  private static func cancel(_ name: CString, in index: inout NameIndex, _ effects: inout Effects) {
+    index.forEach(named: name) { operation in
+      try? operation.stop(.cancelled, by: .program, &effects)
+      return true
+    }
+  }
+
+  @inline(__always)
+  private static func withNames(
+    of queue: Handle, refusingClosed: Bool = false, _ effects: inout Effects,
+    _ body: (inout NameIndex, inout Effects) throws(Code) -> Void
+  ) throws(Code) {
+    let lane = try lockQueue(queue)
+    let details = lane.fields.details.unsafelyUnwrapped
+    lane.fields.holds += 1
+    lane.unlock()
+    details.namesLatch.lock()
+    defer {
+      details.namesLatch.unlock()
+      lane.dropHolds(1, &effects)
+    }
+    lane.lock()
+    lane.fields.flags.insert(.indexed)
+    let (added, seated, isClosed) = (lane.fields.added, lane.fields.seated, lane.has(.closed))
+    lane.unlock()
+    if isClosed && refusingClosed { throw .closed }
+    try details.fields.names.update(queue, added: added, seated: seated, &effects)
+    try body(&details.fields.names, &effects)
+  }
+
+  /// An idle queue gives its index's memory back. This one needs the lane's latch.
+  func discardNames() {
+    guard let details = fields.details, details.namesLatch.tryLock(tag: 0) else { return }
+    details.fields.names.discard()
+    details.namesLatch.unlock()
+    fields.flags.remove(.indexed)
+  }
+}

@@ -1,0 +1,96 @@
+import CPlatform
+import Synchronization
+
+/// A runner's sense of time. It only tunes: how many seats to claim at once, when to let another
+/// lane have the thread, and when to let work gather.
+struct Pace {
+  /// How long a claim should take: long beside a contended latch, short beside any latency.
+  private static var claimTime: Time { .microseconds(16) }
+  private static var turnTime: Time { .microseconds(100) }
+  private static var restTime: Time { .microseconds(4) }
+
+  /// Operations and tasks since the clock was last read.
+  var work = 0
+  var hasWorked = false
+  /// What the lane was like when the job began.
+  var isUnlimited = false
+  var isBrisk = false
+  private var lastReading = Time.zero
+  private var turnStart = Time.zero
+  /// How much work makes it worth reading the clock.
+  private var sample = 1
+  /// The stride that the last sample suggests, or 0.
+  private var suggestion = 0
+  /// It rests when this is above zero.
+  private var workSinceRest = -1
+
+  @inline(__always)
+  mutating func begin(on lane: Lane, within outer: Runner?) {
+    guard let outer else {
+      lastReading = .now
+      turnStart = lastReading
+      return
+    }
+    turnStart = outer.fields.pace.turnStart
+    // A small family of quick children costs less than reading the clock. If its children turn
+    // out slow, its host's pace shows that.
+    if lane.isBrisk { sample = 64 } else { lastReading = .now }
+  }
+
+  /// Returns whether its turn on the lane is over.
+  @inline(__always)
+  mutating func endJob(_ shift: Runner.Shift) -> Bool {
+    if work >= sample { measure() }
+    switch shift {
+    case .worker: return Pool.isContended && (turnStart + Self.turnTime).hasPassed
+    case .drain(let loop, let deadline): return loop.isSpent(deadline, hasWorked) || loop.hasLanes
+    case .call: return false
+    }
+  }
+
+  @inline(never)
+  private mutating func measure() {
+    let now = Time.now
+    if lastReading != .zero {
+      let elapsed = max((now - lastReading).nanoseconds, 1)
+      suggestion = Int(min(max(Int64(work) * Self.claimTime.nanoseconds / elapsed, 1), 255))
+      sample = min(suggestion, 32)
+    }
+    lastReading = now
+    workSinceRest += work
+    work = 0
+  }
+
+  /// It slows down at once, but speeds up by steps, since one quick body proves little.
+  @inline(__always)
+  mutating func adjust(_ lane: Lane) {
+    guard suggestion != 0 else { return }
+    lane.fields.stride = UInt8(truncatingIfNeeded: min(suggestion, 4 &* Int(lane.fields.stride)))
+    if !lane.isBrisk { sample = 1 }
+    suggestion = 0
+  }
+
+  /// Lets the host's next family start at this one's stride.
+  @inline(__always)
+  func report(_ family: Lane, to host: Lane) {
+    guard lastReading != .zero,
+      host.porch.familyStride.load(ordering: .relaxed) != family.fields.stride
+    else { return }
+    host.porch.familyStride.store(family.fields.stride, ordering: .relaxed)
+  }
+
+  @inline(__always)
+  func shouldLetWorkGather(in lane: Lane) -> Bool {
+    workSinceRest &+ work > 0 && lane.has(.queue) && lane.isBrisk && lane.isNearlyDrained
+      && !lane.has(.watched | .roomWatched) && lane.fields.activeCount == 1 && !Pool.isContended
+  }
+
+  static func rest() { _ = spin(for: restTime) { false } }
+
+  /// If nothing came, any work is the runner's own doing, and resting only delays it.
+  mutating func didRest(wasUseful: Bool) {
+    workSinceRest = wasUseful ? -1 : -4096
+    work = 0
+    lastReading = .now
+  }
+}

@@ -1,0 +1,176 @@
+/// A stretch of a lane's log: one seat for each operation, in the order in which they were added.
+/// The lane's latch guards it, except that a seat never changes once it is written.
+///
+/// A pending seat is only a hint that its operation may be able to start. The operation's own
+/// latch decides, so offering a seat twice is harmless.
+struct Page: Record, Chained, Heaped {
+  struct Flags: FlagSet {
+    let rawValue: UInt8
+
+    static var barrier: Flags { Flags(rawValue: 1) }
+    /// It is behind a barrier, or is a barrier that has work before it.
+    static var held: Flags { Flags(rawValue: 2) }
+    // What some of its operations are, so that a walk can skip the other pages.
+    static var named: Flags { Flags(rawValue: 4) }
+    static var observed: Flags { Flags(rawValue: 8) }
+    static var progressing: Flags { Flags(rawValue: 16) }
+  }
+
+  struct Fields {
+    var pending = BitSet()
+    /// How many operations the lane had taken before this page's first.
+    var position: UInt64
+    var count: UInt8 = 0
+    var capacity: UInt8
+    /// The seats whose operations have not retired.
+    var occupied: UInt8 = 0
+    var flags: Flags
+    /// Runners and walks that are using it.
+    var pins: UInt32 = 0
+    /// That of all its seats, or with `priorities` at least that of any pending one.
+    var priority: Int32
+    @Packed var lane: Lane?
+    var chain = ChainLinks<Page>()
+    var heap = HeapLinks<Page>()
+    var priorities: UnsafeMutablePointer<Int32>?
+  }
+
+  static var headerSize: Int { 88 }
+  let address: UnsafeMutableRawPointer
+
+  @inline(__always) var lane: Lane { fields.lane.unsafelyUnwrapped }
+  @inline(__always) var isReady: Bool { !fields.flags.contains(.held) && !fields.pending.isEmpty }
+
+  var chain: ChainLinks<Page> {
+    @inline(__always) get { fields.chain }
+    @inline(__always) nonmutating _modify { yield &fields.chain }
+  }
+
+  var heap: HeapLinks<Page> {
+    @inline(__always) get { fields.heap }
+    @inline(__always) nonmutating _modify { yield &fields.heap }
+  }
+
+  func precedes(_ other: Page) -> Bool {
+    let (ours, theirs) = (fields.priority, other.fields.priority)
+    return ours > theirs || ours == theirs && fields.position < other.fields.position
+  }
+
+  @inline(__always)
+  subscript(number: Int) -> Seat { Seat(page: self, number: number) }
+
+  @inline(__always)
+  func priority(at number: Int) -> Int32 { fields.priorities?[number] ?? fields.priority }
+
+  /// Lets its seats differ in priority.
+  @inline(never)
+  func mixPriorities() throws(Code) {
+    guard fields.priorities == nil else { return }
+    fields.priorities = try Buffer(repeating: fields.priority, count: Int(fields.capacity)).storage
+  }
+
+  /// The highest priority among the pending seats, and those that have it.
+  @inline(never)
+  func mostUrgent() -> (priority: Int32, seats: BitSet) {
+    var (rest, best, seats) = (fields.pending, Int32.min, BitSet())
+    while let number = rest.popFirst() {
+      let priority = priority(at: number)
+      if priority > best { (best, seats) = (priority, BitSet()) }
+      if priority == best { seats.insert(number) }
+    }
+    return (best, seats)
+  }
+
+  @inline(__always)
+  func free() {
+    var priorities = Buffer(storage: fields.priorities)
+    priorities.discard()
+    if isLarge { Slab.largePage.free(address) } else { Slab.smallPage.free(address) }
+  }
+
+  private var isLarge: Bool { fields.capacity > Self.seats(in: .smallPage) }
+
+  @inline(__always)
+  static func seats(in slab: Slab) -> UInt8 { UInt8((slab.cellSize - headerSize) / 4) }
+}
+
+/// An operation's place in a lane, which it keeps until it retires.
+struct Seat: Packable {
+  let page: Page
+  let number: Int
+
+  @inline(__always)
+  private var address: UnsafeMutableRawPointer { page.address + Page.headerSize + 4 &* number }
+
+  /// Its address in the arena, in words.
+  @inline(__always)
+  var packed: UInt32 {
+    page.packed << 4 &+ UInt32(truncatingIfNeeded: Page.headerSize / 4 &+ number)
+  }
+
+  /// The cell that its operation had. That may be free by now, or another's.
+  var operation: Operation {
+    @inline(__always) get { Operation(packed: address.load(as: UInt32.self)) }
+    @inline(__always) nonmutating set { address.storeBytes(of: newValue.packed, as: UInt32.self) }
+  }
+
+  /// Locks its operation, if that has not retired. The page must be pinned.
+  @inline(never)
+  func lockOperation() -> Operation? {
+    let operation = operation
+    guard operation.lockIfOccupied() else { return nil }
+    if operation.life.has(.seated),
+      operation.fields.place == packed || operation.fields.extras?.fields.memberSeat == self
+    {
+      return operation
+    }
+    operation.unlock()
+    return nil
+  }
+
+  // The rest take the lane's latch.
+
+  /// Whether it waits for a barrier, or for its compound to start.
+  var isHeldBack: Bool {
+    page.lane.lock()
+    defer { page.lane.unlock() }
+    return page.fields.flags.contains(.held) || page.lane.fields.flags.contains(.unopened)
+  }
+
+  func flagPage(_ flag: Page.Flags) {
+    page.lane.lock()
+    page.fields.flags.insert(flag)
+    page.lane.unlock()
+  }
+
+  /// Its operation can start after all, and may outrank what the runners have claimed.
+  func offer(_ effects: inout Effects) {
+    let lane = page.lane
+    lane.lock()
+    lane.makePending(self)
+    lane.haltRunners()
+    lane.publish(&effects)
+  }
+
+  func setPriority(_ priority: Int32, _ effects: inout Effects) throws(Code) {
+    let lane = page.lane
+    lane.lock()
+    defer { lane.publish(&effects) }
+    guard priority != page.priority(at: number) else { return }
+    try page.mixPriorities()
+    page.fields.priorities?[number] = priority
+    lane.fields.flags.insert(.prioritized)
+    if page.fields.pending.contains(number) { lane.makePending(self) }
+    lane.haltRunners()
+  }
+}
+
+extension Seat {
+  @inline(__always)
+  init(packed: UInt32) {
+    let address = Arena.address(of: packed >> 4) + Int(packed & 15) &* 4
+    let isLarge = Arena.block(holding: address).slab == .largePage
+    page = Page(address: address.roundedDown(to: (isLarge ? Slab.largePage : .smallPage).cellSize))
+    number = (address - page.address &- Page.headerSize) >> 2
+  }
+}

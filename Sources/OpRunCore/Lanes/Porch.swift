@@ -1,0 +1,149 @@
+import Synchronization
+
+/// An operation that needs attention on a lane, or a listener that is due there.
+struct Task: Queued {
+  let packed: UInt32
+
+  @inline(__always) init(packed: UInt32) { self.packed = packed }
+  @inline(__always) init(_ operation: Operation) { packed = operation.packed }
+  @inline(__always) init(_ listener: Listener) { packed = listener.packed | 1 << 31 }
+
+  @inline(__always) var address: UnsafeMutableRawPointer { Arena.address(of: packed & ~(1 << 31)) }
+  @inline(__always) var operation: Operation? { isListener ? nil : Operation(address: address) }
+  @inline(__always) var listener: Listener? { isListener ? Listener(address: address) : nil }
+  @inline(__always) private var isListener: Bool { packed >> 31 != 0 }
+
+  var link: Packed<Task> {
+    @inline(__always) get {
+      isListener ? Listener(address: address).fields.link : Operation(address: address).fields.link
+    }
+    @inline(__always) nonmutating set {
+      operation?.fields.link = newValue
+      listener?.fields.link = newValue
+    }
+  }
+}
+
+/// The part of a lane that is used without its latch, on a cache line of its own, so that those
+/// who finish operations do not get in the way of those who add them.
+struct Porch: ~Copyable {
+  /// Runners watch it between operations; see `Lane.Halt`. It is written under the lane's latch.
+  /// Relaxed is enough: a runner reads it under an operation's latch, so it sees any change that
+  /// came before that operation was added or became ready.
+  let halt = Atomic<UInt32>(0)
+
+  /// It guards the next three. The inbox is filled and emptied under the lane's latch as well, so
+  /// while it is not empty, a runner is sure to come for it.
+  let inboxLatch = Latch()
+  var inbox = Fifo<Task>()
+  /// What finished away from the lane's runners.
+  var finished = Outcomes()
+  var isRoomWatched = false
+
+  /// Written under the lane's latch. Relaxed is enough: the policy is set before the lane is
+  /// shared, and a new audience is owed only the events that come after it was registered.
+  let rules: Atomic<UInt8>
+  /// The stride that the last family under this lane reached. Only a hint, so relaxed.
+  let familyStride = Atomic<UInt8>(1)
+
+  /// The run list's latch guards this.
+  var chain = ChainLinks<Lane>()
+
+  /// The lowest priority that a runner may have claimed. The lane's latch guards it.
+  var claimedPriority: Int32 = 0
+  /// They belong to the effects that the lane is in.
+  var choreLink = Packed<Chore>()
+  var sweepLink = Packed<Sweep>()
+
+  @inline(__always)
+  init(rules: Rules) { self.rules = Atomic(rules.rawValue) }
+}
+
+extension Lane {
+  /// Queues a task, and counts an operation that has finished. Needs no latch.
+  @inline(never)
+  func post(_ task: Task?, counting outcome: Outcome? = nil, _ effects: inout Effects) {
+    porch.inboxLatch.lock()
+    if let outcome {
+      porch.finished[outcome] &+= 1
+      if porch.isRoomWatched {
+        porch.isRoomWatched = false
+        effects.wake(Signal(for: self))
+      }
+    }
+    let isFirst = porch.inbox.isEmpty
+    if let task, !isFirst { porch.inbox.append(task) }
+    porch.inboxLatch.unlock()
+    if let task, isFirst { postFirst(task, &effects) }
+  }
+
+  @inline(never)
+  private func postFirst(_ task: Task, _ effects: inout Effects) {
+    lock()
+    porch.inboxLatch.lock()
+    porch.inbox.append(task)
+    porch.inboxLatch.unlock()
+    fields.flags.insert(.inboxFilled)
+    haltRunners()
+    publish(&effects)
+  }
+
+  @inline(__always)
+  func emptyInbox() {
+    porch.inboxLatch.lock()
+    swap(&fields.due, &porch.inbox)
+    porch.inboxLatch.unlock()
+    fields.flags.remove(.inboxFilled)
+  }
+
+  // MARK: Callbacks that are due here. None of these needs the latch.
+
+  @inline(__always)
+  static func expectCallback(on queue: Handle, evenIfClosed: Bool = false) throws(Code) -> Lane {
+    let lane = try lockQueue(queue)
+    defer { lane.unlock() }
+    if lane.has(.closed) && !evenIfClosed { throw .closed }
+    lane.fields.expected &+= 1
+    return lane
+  }
+
+  func expectingCallback() -> Lane {
+    lock()
+    fields.expected += 1
+    unlock()
+    return self
+  }
+
+  /// For a callback of an operation whose own have run. A family that has ended passes it to its
+  /// host; nil stands for the pool.
+  func expectLateCallback() throws(Code) -> Lane? {
+    lock()
+    var lane = self
+    if has(.ended) {
+      let (host, isOnLoop) = (fields.host, has(.onLoop))
+      unlock()
+      guard let host = Lane.lockIfAlive(host) else {
+        if isOnLoop { throw .closed }
+        return nil
+      }
+      lane = host
+    }
+    defer { lane.unlock() }
+    if lane.has(.queue) && lane.has(.closed) { throw .closed }
+    lane.fields.expected += 1
+    return lane
+  }
+
+  func checkOpenToCallbacks() throws(Code) {
+    lock()
+    defer { unlock() }
+    if has(.queue) && has(.closed) { throw .closed }
+  }
+
+  @inline(never)
+  func callbackReturned(_ effects: inout Effects) {
+    lock()
+    fields.expected -= 1
+    publish(&effects)
+  }
+}

@@ -1,0 +1,147 @@
+// A lane as the program sees it: a pool queue or a loop queue.
+extension Lane {
+  static func createQueue(name: CString?, width: UInt32, isLoop: Bool) throws(Code) -> Handle {
+    if !isLoop { _ = try Pool.start() }
+    let lane = try Lane(locked: .queue, width: width)
+    let handle = lane.handle
+    lane.fields.host = handle
+    var effects = Effects()
+    defer { lane.publish(&effects) }
+    do {
+      try lane.details().fields.name = try Text(optional: name)
+      if isLoop {
+        lane.fields.loop = try Loop(for: lane)
+        lane.fields.flags.insert(.onLoop)
+      }
+    } catch {
+      lane.references = 0
+      throw error
+    }
+    return handle
+  }
+
+  /// A released queue's handle is good for as long as it has work, since callbacks can borrow it.
+  @inline(__always)
+  static func lockQueue(_ handle: Handle) throws(Code) -> Lane {
+    let lane = try lock(handle)
+    guard lane.has(.queue), lane.references > 0 || !lane.isIdle else {
+      lane.unlock()
+      throw .badHandle
+    }
+    return lane
+  }
+
+  var name: Text? { fields.details?.fields.name }
+
+  func release(_ effects: inout Effects) throws(Code) {
+    if references == 1, let loop = fields.loop {
+      guard isIdle else { throw .busy }
+      try loop.close()
+      fields.flags.insert(.closed)
+    }
+    try dropReference()
+    cancelIfStuck(&effects)
+  }
+
+  func setSuspended(_ isSuspended: Bool, _ effects: inout Effects) {
+    fields.flags.set(.suspended, isSuspended)
+    set(.suspended, isSuspended)
+    cancelIfStuck(&effects)
+  }
+
+  /// Nobody is left to resume it (Q7).
+  private func cancelIfStuck(_ effects: inout Effects) {
+    guard references == 0, has(.suspended) else { return }
+    stop(.stopsRunning, reason: nil, by: .runtime, &effects)
+  }
+
+  func setWidth(_ width: UInt32) {
+    fields.width = width == 0 ? .max : width
+    haltRunners()
+  }
+
+  func setCapacity(_ capacity: UInt64) {
+    fields.details?.fields.capacity = capacity
+    fields.flags.set(.hasCapacity, capacity != 0)
+  }
+
+  /// Needs no latch. What has not started goes first, for the reason given in Sweep.swift.
+  static func cancelAll(in queue: Handle, _ effects: inout Effects) throws(Code) {
+    let lane = try lockQueue(queue)
+    let positions = 0..<lane.fields.added
+    lane.unlock()
+    for pass in 0..<2 {
+      forEachOperation(in: queue, at: positions, &effects) { operation, effects in
+        if pass == 1 || !operation.life.has(.started) {
+          try? operation.stop(.cancelled, by: .program, &effects)
+        }
+        return true
+      }
+    }
+  }
+
+  /// Needs no latch.
+  static func waitUntilIdle(_ queue: Handle, for timeout: Time, _ effects: inout Effects)
+    throws(Code)
+  {
+    let lane = try lockQueue(queue)
+    lane.fields.holds += 1
+    lane.unlock()
+    defer { lane.dropHolds(1, &effects) }
+    if timeout > .zero { try Deadlock.check(waitingForQueue: queue) }
+    let deadline = timeout.fromNow
+    lane.lock()
+    defer { lane.unlock() }
+    while !lane.isIdle {
+      guard timeout > .zero, lane.waitForChange(.watched, until: deadline) else {
+        throw .notFinished
+      }
+    }
+  }
+
+  /// Needs no latch.
+  static func waitForRoom(in queue: Handle, for timeout: Time, _ effects: inout Effects)
+    throws(Code)
+  {
+    let lane = try lockQueue(queue)
+    lane.fields.holds += 1
+    defer {
+      lane.fields.holds -= 1
+      lane.publish(&effects)
+    }
+    var deadline: Time?
+    while true {
+      // The ticket comes first, as operations also finish without this latch.
+      let ticket = Signal(for: lane).ticket
+      lane.porch.inboxLatch.lock()
+      lane.porch.isRoomWatched = true
+      lane.porch.inboxLatch.unlock()
+      if lane.has(.closed) { throw .closed }
+      if lane.hasRoom { return }
+      guard timeout > .zero, deadline?.hasPassed != true else { throw .notFinished }
+      lane.fields.flags.insert(.roomWatched)
+      lane.haltRunners()
+      lane.unlock()
+      defer { lane.lock() }
+      if deadline == nil { try Deadlock.check(waitingForRoomIn: queue) }
+      deadline = deadline ?? timeout.fromNow
+      Signal(for: lane).wait(from: ticket, until: deadline ?? .never)
+    }
+  }
+
+  /// Unlocks until it may have changed. False if the time was already up.
+  func waitForChange(_ watch: Flags, until deadline: Time) -> Bool {
+    fields.flags.insert(watch)
+    return Signal(for: self).wait(unlocking: latch, until: deadline)
+  }
+
+  /// oprun_queue_current.
+  static var current: Handle {
+    var host = Handle.none
+    _ = Runner.contains { runner in
+      host = runner.lane?.fields.host ?? .none
+      return runner.lane != nil
+    }
+    return host
+  }
+}

@@ -1,0 +1,306 @@
+import Synchronization
+
+/// A thread's stay on one lane, or a few callbacks that run with no lane. It lives on the stack.
+/// It books what it did once a job rather than once an operation, and so takes the lane's latch
+/// rarely.
+struct Runner: Equatable {
+  /// On whose behalf it runs, and when it must stop.
+  enum Shift {
+    case worker(Worker)
+    case drain(Loop, until: Time)
+    /// Inside one of the program's calls.
+    case call
+  }
+
+  /// What it did in one job.
+  struct Tally {
+    var unclaimed = BitSet()
+    var callbacks: UInt32 = 0
+    var holds: Int32 = 0
+    var retired: UInt8 = 0
+    var hasSlot = false
+    var didStart = false
+    /// An operation that retired as a task, not from the claim.
+    var departure: Departure?
+  }
+
+  struct Fields: ~Copyable {
+    // Its own thread's.
+    let lane: Lane?
+    let shift: Shift
+    /// The runner whose callback or compound it is in.
+    let outer: Runner?
+    /// How many compounds deep it is.
+    let depth: Int
+    var operation: Operation?
+    var halt: Lane.Halt = .empty
+    var tally = Tally()
+    var pace = Pace()
+    var owesClaim = false
+    var isInheritedByFork = false
+
+    // Written under the lane's latch.
+    var next: Runner?
+    var page: Page?
+    var seats = BitSet()
+    var tick: UInt32 = 0
+    var isStalled = false
+
+    // Written by its own thread, and read under the lane's latch. The outcomes are relaxed, as
+    // they are counted under the operation's latch, through which a reader learnt of the end.
+    // Retirements release, and are acquired, because a wait may return on seeing them.
+    let succeeded = Atomic<UInt32>(0)
+    let failed = Atomic<UInt32>(0)
+    let cancelled = Atomic<UInt32>(0)
+    let retirements = Atomic<UInt32>(0)
+  }
+
+  /// Compounds nested deeper than this go through the run list, so the stack stays shallow.
+  static var deepestFamily: Int { 3 }
+  /// How many seats ahead to fetch. The thread that added them still has them in its cache.
+  private static var lookahead: Int { 8 }
+
+  private let address: UnsafeMutablePointer<Fields>
+
+  var fields: Fields {
+    @inline(__always) unsafeAddress { UnsafePointer(address) }
+    @inline(__always) nonmutating unsafeMutableAddress { address }
+  }
+
+  @inline(__always) var lane: Lane? { fields.lane }
+  @inline(__always) var operation: Operation? { fields.operation }
+  @inline(__always) var isInStoppedCompound: Bool { fields.halt.contains(.stopped) }
+
+  var isAbandoning: Bool { if case .call = fields.shift { true } else { false } }
+
+  var claimsOneAtATime: Bool {
+    if case .drain(_, let deadline) = fields.shift { deadline != .never } else { false }
+  }
+
+  /// On a lane with a width, serving a compound's children would keep its callbacks waiting.
+  var mayServeChildren: Bool {
+    guard case .worker = fields.shift else { return false }
+    return fields.depth < Self.deepestFamily && fields.pace.isUnlimited
+  }
+
+  /// The stride for the family of a compound that it starts. A slow host measures each afresh.
+  var familyStride: UInt8 {
+    let hint = lane?.porch.familyStride.load(ordering: .relaxed) ?? 1
+    return fields.pace.isBrisk ? hint : min(hint, 23)
+  }
+
+  /// Whether any runner on this thread passes the test, innermost first.
+  static func contains(where test: (Runner) -> Bool) -> Bool {
+    var next = ThreadState.current.runner
+    while let runner = next {
+      if test(runner) { return true }
+      next = runner.fields.outer
+    }
+    return false
+  }
+
+  @inline(__always)
+  static func withoutLane(_ body: (Runner) throws(Forked) -> Void) throws(Forked) {
+    try enter(lane: nil, shift: .call, depth: 0, body)
+  }
+
+  @inline(__always)
+  private static func enter(
+    lane: Lane?, shift: Shift, depth: Int, _ body: (Runner) throws(Forked) -> Void
+  ) throws(Forked) {
+    var fields = Fields(lane: lane, shift: shift, outer: ThreadState.current.runner, depth: depth)
+    try withUnsafeMutablePointer(to: &fields) { address throws(Forked) in
+      let runner = Runner(address: address)
+      ThreadState.current.runner = runner
+      try body(runner)
+      ThreadState.current.runner = runner.fields.outer
+    }
+  }
+
+  /// A drain's budget counts only after its first callback, for which a null body will do.
+  @inline(__always)
+  func didWork() { fields.pace.hasWorked = true }
+
+  /// Runs the program's code. No latch may be held.
+  @inline(__always)
+  func call(for operation: Operation?, _ effects: inout Effects, _ callback: () -> Void)
+    throws(Forked)
+  {
+    effects.perform()
+    didWork()
+    fields.operation = operation
+    callback()
+    fields.operation = nil
+    if fields.isInheritedByFork { throw Forked() }
+  }
+
+  // MARK: Serving a lane
+
+  @inline(__always)
+  static func serve(locked lane: Lane, within outer: Runner, _ effects: inout Effects)
+    throws(Forked)
+  {
+    try serve(locked: lane, outer.fields.shift, outer: outer, &effects)
+  }
+
+  /// Runs the lane's jobs until it has none for this runner, or its turn is over. It unlocks.
+  @inline(never)
+  static func serve(
+    locked lane: Lane, _ shift: Shift, outer: Runner? = nil, _ effects: inout Effects
+  )
+    throws(Forked)
+  {
+    let depth = outer.map { $0.fields.depth &+ 1 } ?? 0
+    try enter(lane: lane, shift: shift, depth: depth) { runner throws(Forked) in
+      if case .worker(let worker) = shift { worker.show(lane.handle, at: depth) }
+      runner.fields.pace.begin(on: lane, within: outer)
+      lane.add(runner)
+      while let job = lane.nextJob(for: runner, &effects) {
+        runner.fields.tick = Pool.tick
+        runner.fields.pace.isUnlimited = lane.fields.width == .max
+        runner.fields.pace.isBrisk = lane.isBrisk
+        lane.recruit(&effects)
+        lane.unlock()
+        try runner.perform(job, of: lane, &effects)
+        let isTurnOver = runner.fields.pace.endJob(shift)
+        lane.lock()
+        lane.settle(runner, &effects)
+        runner.fields.pace.adjust(lane)
+        if isTurnOver { break }
+        if lane.has(.roomWatched) { lane.wakeIfRoom(&effects) }
+        if case .worker = shift, runner.fields.pace.shouldLetWorkGather(in: lane) {
+          runner.letWorkGather(in: lane, &effects)
+        }
+      }
+      if case .worker(let worker) = shift { worker.show(.none, at: depth) }
+      if let host = outer?.lane { runner.fields.pace.report(lane, to: host) }
+      lane.remove(runner)
+      lane.publish(&effects)
+    }
+  }
+
+  /// Taking each operation as it comes would cost the thread that adds them a cache miss each.
+  @inline(never)
+  private func letWorkGather(in lane: Lane, _ effects: inout Effects) {
+    let before = lane.arrivals
+    lane.publish(&effects)
+    effects.perform()
+    Pace.rest()
+    lane.lock()
+    lane.welcomeBack(self)
+    fields.pace.didRest(wasUseful: lane.arrivals != before)
+  }
+
+  @inline(__always)
+  private func perform(_ job: Lane.Job, of lane: Lane, _ effects: inout Effects) throws(Forked) {
+    effects.perform()
+    if case .worker(let worker) = fields.shift { worker.runNewHooks() }
+    switch job {
+    case .claim(let page):
+      try runClaim(on: page, of: lane, &effects)
+    case .task(let task):
+      // Tasks are mostly in the order of their cells, so the next few lie just ahead.
+      (task.address + 256).prefetch()
+      if let operation = task.operation {
+        try operation.runDue(on: self, &effects)
+      } else {
+        try task.listener?.run(on: self, &effects)
+      }
+      fields.pace.work &+= 1
+    }
+    effects.perform()
+  }
+
+  @inline(__always)
+  private func runClaim(on page: Page, of lane: Lane, _ effects: inout Effects) throws(Forked) {
+    var (seats, ahead) = (fields.seats, fields.seats)
+    for _ in 0..<Self.lookahead {
+      guard let number = ahead.popFirst() else { break }
+      page[number].operation.address.prefetch()
+    }
+    // The first start heeds only suspension and stopping, so that halts cannot starve it.
+    var heeded = (Lane.Halt.suspended | .stopped).rawValue
+    while fields.tally.hasSlot, let number = seats.popFirst() {
+      if let next = ahead.popFirst() { page[next].operation.address.prefetch() }
+      let operation = page[number].operation
+      guard operation.lockIfOccupied() else { continue }
+      guard (lane.halt.rawValue ^ fields.halt.rawValue) & heeded == 0 else {
+        operation.unlock()
+        seats.insert(number)
+        break
+      }
+      heeded = .max
+      try operation.takeTurn(at: page[number], on: self, &effects)
+      effects.perform()
+      fields.pace.work &+= 1
+    }
+    fields.tally.unclaimed = seats
+  }
+
+  // MARK: The tally
+
+  @inline(__always)
+  func begin(_ seats: BitSet, on page: Page, halt: Lane.Halt) {
+    fields.page = page
+    fields.seats = seats
+    fields.halt = halt
+    fields.tally.hasSlot = true
+  }
+
+  @inline(__always) func didStart() { fields.tally.didStart = true }
+  /// An operation keeps the slot of this runner's claim, which ends with that.
+  @inline(__always) func giveAwaySlot() { fields.tally.hasSlot = false }
+  @inline(__always) func callbackReturned() { fields.tally.callbacks &+= 1 }
+
+  @inline(__always)
+  func count(_ outcome: Outcome) {
+    switch outcome {
+    case .succeeded: fields.succeeded.increment()
+    case .failed: fields.failed.increment()
+    case .cancelled: fields.cancelled.increment()
+    }
+  }
+
+  /// False if it is another lane's.
+  @inline(__always)
+  func record(_ departure: Departure) -> Bool {
+    if departure.seat.page == fields.page {
+      fields.tally.retired &+= 1
+      if departure.leavesHold { fields.tally.holds &+= 1 }
+    } else if departure.seat.page.lane == lane {
+      fields.tally.departure = departure
+    } else {
+      return false
+    }
+    fields.retirements.store(fields.retirements.load(ordering: .relaxed) &+ 1, ordering: .releasing)
+    return true
+  }
+
+  var unbookedRetirements: UInt32 { fields.retirements.load(ordering: .acquiring) }
+
+  @inline(__always)
+  var unbookedOutcomes: Outcomes {
+    var outcomes = Outcomes()
+    outcomes[.succeeded] = UInt64(fields.succeeded.load(ordering: .relaxed))
+    outcomes[.failed] = UInt64(fields.failed.load(ordering: .relaxed))
+    outcomes[.cancelled] = UInt64(fields.cancelled.load(ordering: .relaxed))
+    return outcomes
+  }
+
+  @inline(__always)
+  func takeTally(adding outcomes: inout Outcomes) -> Tally {
+    outcomes += unbookedOutcomes
+    fields.succeeded.store(0, ordering: .relaxed)
+    fields.failed.store(0, ordering: .relaxed)
+    fields.cancelled.store(0, ordering: .relaxed)
+    fields.retirements.store(0, ordering: .relaxed)
+    defer { fields.tally = Tally() }
+    return fields.tally
+  }
+}
+
+extension Atomic<UInt32> {
+  /// For a counter that only one thread writes.
+  @inline(__always)
+  fileprivate func increment() { store(load(ordering: .relaxed) &+ 1, ordering: .relaxed) }
+}

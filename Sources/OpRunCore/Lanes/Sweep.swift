@@ -1,0 +1,101 @@
+/// A lane in a thread's list of those whose operations it has to stop.
+struct Sweep: Queued {
+  let lane: Lane
+
+  init(_ lane: Lane) { self.lane = lane }
+  init(packed: UInt32) { lane = Lane(packed: packed) }
+  var packed: UInt32 { lane.packed }
+
+  var link: Packed<Sweep> {
+    get { lane.porch.sweepLink }
+    nonmutating set { lane.porch.sweepLink = newValue }
+  }
+}
+
+// Stopping all of a lane's operations. It takes two passes over the whole nest: first what has not
+// started, then what runs. The other way round, a body that heeds its cancel would free a slot for
+// an operation that the sweep has yet to reach (G6).
+extension Lane {
+  /// From now on nothing starts, and newcomers are cancelled.
+  func stop(_ extent: Flags, reason: Failure?, by stopper: Stopper, _ effects: inout Effects) {
+    let wanted = extent | .stopped | (extent.contains(.abandoned) ? .stopsRunning : .empty)
+    guard !fields.flags.contains(wanted), !has(.ended) else { return }
+    fields.flags.insert(stopper == .program ? wanted | .stoppedByProgram : wanted)
+    set(.stopped, true)
+    if let reason, let details = try? details(), !details.fields.$reason {
+      details.fields.reason = reason.held()
+    }
+    guard !has(.sweeping) else { return }
+    fields.flags.insert(.sweeping)
+    fields.holds += 1
+    effects.sweep(self)
+  }
+
+  /// Needs no latch.
+  func sweepUnstarted(_ effects: inout Effects) {
+    _ = sweep(includingRunning: false, &effects)
+    effects.sweepAgain(self)
+  }
+
+  /// Needs no latch.
+  func sweepRunning(_ effects: inout Effects) {
+    let extent = sweep(includingRunning: true, &effects)
+    lock()
+    guard extent == fields.flags & (.stopsRunning | .abandoned) else {
+      // Another thread has stopped it further meanwhile.
+      effects.sweep(self)
+      return unlock()
+    }
+    guard has(.abandoned) && effects.isAbandoning else { return endSweep(&effects) }
+    effects.abandonedLanes.prepend(Sweep(self))
+    unlock()
+  }
+
+  private func endSweep(_ effects: inout Effects) {
+    fields.flags.remove(.sweeping)
+    fields.holds -= 1
+    publish(&effects)
+  }
+
+  private func sweep(includingRunning: Bool, _ effects: inout Effects) -> Flags {
+    lock()
+    let flags = fields.flags
+    let reason = fields.details?.fields.reason?.held()
+    unlock()
+    let extent = flags & (.stopsRunning | .abandoned)
+    guard !includingRunning || flags.contains(.stopsRunning) else {
+      reason?.drop(&effects)
+      return extent
+    }
+    let stop: Lifecycle.Stop =
+      flags.contains(.abandoned) ? .abandoned : flags.contains(.queue) ? .cancelled : .byCompound
+    let stopper: Stopper = flags.contains(.stoppedByProgram) ? .program : .runtime
+    Lane.forEachOperation(in: handle, &effects) { operation, effects in
+      let isCompound = operation.life.kind == .compound
+      if isCompound && stop == .abandoned {
+        operation.stopChildren(by: .runtime, isAbandoned: true, &effects)
+      }
+      if includingRunning || !operation.life.has(.started) || isCompound && extent != .empty {
+        try? operation.stop(stop, reason: reason, by: stopper, &effects)
+      }
+      return true
+    }
+    reason?.drop(&effects)
+    return extent
+  }
+
+  /// Runs the callbacks of an abandoned compound's descendants on this thread, innermost first.
+  /// Needs no latch.
+  static func runAbandoned(_ effects: inout Effects) throws(Forked) {
+    effects.isAbandoning = true
+    effects.perform()
+    effects.isAbandoning = false
+    while let lane = effects.abandonedLanes.popFirst()?.lane {
+      lane.lock()
+      try Runner.serve(locked: lane, .call, &effects)
+      lane.lock()
+      lane.endSweep(&effects)
+      effects.perform()
+    }
+  }
+}

@@ -1,0 +1,140 @@
+import COpRun
+import Synchronization
+
+/// What the program holds: a cell's index, under the tag that its latch has while the record
+/// lives. A tag is two bits of kind, a generation, and a clear lock bit.
+struct Handle: Equatable {
+  enum Kind: UInt32 {
+    case operation = 1
+    case lane, error
+  }
+
+  let bits: UInt64
+
+  static var none: Handle { Handle(bits: 0) }
+
+  @inline(__always) var tag: UInt32 { UInt32(truncatingIfNeeded: bits >> 32) }
+  @inline(__always) var index: UInt32 { UInt32(truncatingIfNeeded: bits) }
+  @inline(__always) var pointer: OpaquePointer? { OpaquePointer(bitPattern: UInt(bits)) }
+
+  @inline(__always)
+  func isOf(_ kind: Kind) -> Bool { tag & 0xc000_0001 == kind.rawValue << 30 }
+}
+
+extension Handle {
+  @inline(__always)
+  init(_ pointer: OpaquePointer?) { bits = UInt64(UInt(bitPattern: pointer)) }
+
+  @inline(__always)
+  init(tag: UInt32, index: UInt32) { bits = UInt64(tag) << 32 | UInt64(index) }
+}
+
+/// A record that has handles. Its cell starts with a latch and the program's reference count. One
+/// compare-and-swap both checks a handle and locks the record. A free cell's tag has no kind.
+protocol Checked: Record {
+  static var kind: Handle.Kind { get }
+  static var slab: Slab { get }
+}
+
+extension Checked {
+  @inline(__always)
+  static var fieldsOffset: Int { 8 }
+
+  var latch: Latch {
+    @inline(__always) unsafeAddress { UnsafePointer(address.typed()) }
+  }
+
+  var references: UInt32 {
+    @inline(__always) unsafeAddress { UnsafePointer((address + 4).typed()) }
+    @inline(__always) nonmutating unsafeMutableAddress { (address + 4).typed() }
+  }
+
+  @inline(__always)
+  var handle: Handle { Handle(tag: latch.tag, index: packed) }
+
+  /// Makes a record, already locked. The store is relaxed, as `unlock` is what publishes it.
+  @inline(__always)
+  init(locked fields: Fields, references: UInt32) throws(Code) {
+    precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= Self.slab.cellSize)
+    let (cell, floor) = try Self.slab.allocate()
+    self.init(address: cell)
+    latch.word.store(max(latch.tag, floor) | Self.kind.rawValue << 30 | 1, ordering: .relaxed)
+    self.references = references
+    initialize(fields)
+  }
+
+  /// The cell that a handle points to, which may hold another record by now, or none.
+  @inline(__always)
+  init?(unchecked handle: Handle) {
+    guard handle.isOf(Self.kind), Arena.contains(handle.index) else { return nil }
+    self.init(packed: handle.index)
+  }
+
+  @inline(__always)
+  static func lockIfAlive(_ handle: Handle) -> Self? {
+    guard let record = Self(unchecked: handle), record.latch.lock(tag: handle.tag) else {
+      return nil
+    }
+    return record
+  }
+
+  @inline(__always)
+  static func lock(_ handle: Handle) throws(Code) -> Self {
+    guard let record = lockIfAlive(handle) else { throw .badHandle }
+    return record
+  }
+
+  /// Locks two records. It gives CYCLE if they are the same, since each pair is an edge to be.
+  static func lock(_ one: Handle, _ other: Handle) throws(Code) -> (Self, Self) {
+    var backoff = Backoff()
+    while true {
+      let first = try lock(one)
+      let second = Self(unchecked: other)
+      if let second, second.latch.tryLock(tag: other.tag) { return (first, second) }
+      first.unlock()
+      guard one != other else { throw .cycle }
+      guard second?.latch.tag == other.tag else { throw .badHandle }
+      backoff.wait()
+    }
+  }
+
+  /// Locks whichever record is in this cell now, if any.
+  @inline(__always)
+  func lockIfOccupied() -> Bool {
+    let tag = latch.tag
+    return tag >> 30 != 0 && latch.lock(tag: tag)
+  }
+
+  /// These are for a record that the caller keeps alive.
+  @inline(__always) func lock() { latch.lock() }
+  @inline(__always) func tryLock() -> Bool { latch.tryLock(tag: latch.tag) }
+  @inline(__always) func unlock() { latch.unlock() }
+
+  static func retain(_ handle: Handle) throws(Code) -> Handle {
+    let record = try lock(handle)
+    defer { record.unlock() }
+    try record.addReference()
+    return handle
+  }
+
+  func addReference() throws(Code) {
+    guard references < UInt32(OPRUN_MAX_REFERENCES) else { throw .full }
+    references += 1
+  }
+
+  @inline(__always)
+  func dropReference() throws(Code) {
+    guard references > 0 else { throw .badHandle }
+    references &-= 1
+  }
+
+  /// Unlocks the record for good: its handles are bad from now.
+  @inline(__always)
+  func invalidate() { latch.word.store((latch.tag &+ 2) & 0x3fff_ffff, ordering: .releasing) }
+
+  /// A cell whose generation has wrapped is never used again, so no old handle comes back to life.
+  @inline(__always)
+  func recycle() {
+    if latch.tag != 0 { Self.slab.free(address) }
+  }
+}

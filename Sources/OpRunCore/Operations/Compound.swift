@@ -1,0 +1,202 @@
+import COpRun
+
+// A compound, seen from its operation. Its children's lane is in Lanes/Family.swift.
+extension Operation {
+  static func createCompound(width: UInt32, policy: Policy) throws(Code) -> Handle {
+    _ = try Pool.commonLane()
+    let compound = try Operation(locked: .compound, body: nil, context: nil, references: 1)
+    do {
+      if policy == .cancelOnSuccess { _ = try compound.extras() }
+      let children = try Lane.createFamily(of: compound.handle, width: width, policy: policy)
+      compound.work = UInt(children.bits)
+    } catch {
+      var effects = Effects()
+      compound.free(&effects)
+      effects.perform()
+      throw error
+    }
+    defer { compound.unlock() }
+    return compound.handle
+  }
+
+  /// The handle of its children's lane, which goes bad when they have all ended.
+  @inline(__always)
+  var children: Handle {
+    life.kind == .compound ? Handle(bits: UInt64(work)) : .none
+  }
+
+  /// oprun_compound_submit. Needs no latch, and takes only the lane's, which names its owner.
+  @inline(__always)
+  static func submit(
+    toCompound handle: Handle, body: oprun_fn?, context: UnsafeMutableRawPointer?,
+    _ effects: inout Effects
+  ) throws(Code) {
+    guard let cell = Operation(unchecked: handle) else { throw .badHandle }
+    let children = Handle(bits: UInt64(cell.work))
+    let child = try Operation(locked: .plain, body: body, context: context, references: 0)
+    do {
+      let admission = try Lane.admit(child, toFamily: children, of: handle, &effects)
+      child.didAdd(to: admission, &effects)
+      child.unlock()
+    } catch {
+      child.free(&effects)
+      let compound = try lock(handle)
+      defer { compound.unlock() }
+      throw compound.life.kind == .compound ? error : .badArgument
+    }
+  }
+
+  /// oprun_compound_add. Needs no latch.
+  static func add(_ child: Handle, toCompound parent: Handle, on: Handle, _ effects: inout Effects)
+    throws(Code)
+  {
+    var guests = Guests()
+    defer { guests.discard() }
+    var audience = Handle.none
+    var grandchildren = Handle.none
+    try Graph.connect(parent, child) { compound, child, isChecked throws(Code) in
+      guard compound.life.kind == .compound else { throw .badArgument }
+      try child.checkAdoptable(on: on)
+      if compound.life.isFinished { throw .alreadyFinished }
+      grandchildren = child.children
+      if !isChecked {
+        try guests.collect(from: grandchildren, and: on)
+        guard guests.isEmpty, !child.life.has(.tied) || !compound.isTied else { return false }
+      }
+      audience = try compound.adopt(child, on: on, &effects)
+      compound.life.insert(.tied)
+      child.life.insert(.tied)
+      return true
+    } check: { () throws(Code) in
+      try Graph.checkNoPath(from: .start(parent), to: .start(child), &effects)
+      try Graph.checkNoPath(from: .end(child), to: .end(parent), &effects)
+      try guests.checkAbsent(from: parent)
+    }
+    guests.record(above: parent)
+    if audience != .none { Progress.spread(audience, through: grandchildren) }
+  }
+
+  /// Whether it has an edge or a compound of its own, which a cycle through a new child needs.
+  private var isTied: Bool { fields.$ties || parent != .none || life.has(.contested) }
+
+  private func checkAdoptable(on: Handle) throws(Code) {
+    guard life.kind == .promise else { return try life.checkNotAdded() }
+    if on != .none { throw .badArgument }
+    if parent != .none { throw .alreadyAdded }
+  }
+
+  /// Both are locked. Returns the nearest observed compound.
+  private func adopt(_ child: Operation, on: Handle, _ effects: inout Effects) throws(Code)
+    -> Handle
+  {
+    if on != .none || child.life.isFinished { _ = try child.extras() }
+    let isEmptyCompound =
+      child.life.kind == .compound ? try child.checkChildren(mayShare: on) : false
+    let admission =
+      if on != .none {
+        try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)
+      } else if child.life.isFinished {
+        try Lane.admit(finishedPromise: child, toFamily: children, of: handle, &effects)
+      } else {
+        try Lane.admit(child, toFamily: children, of: handle, &effects)
+      }
+    if on != .none || child.life.isFinished { child.fields.extras?.fields.parent = handle }
+    if isEmptyCompound { child.sealIfEmpty() }
+    if !child.life.isFinished { child.didAdd(to: admission, &effects) }
+    return admission.audience
+  }
+
+  /// Refuses a queue that a descendant is on (G2). Returns whether it has never had a child.
+  @inline(__always)
+  func checkChildren(mayShare queue: Handle) throws(Code) -> Bool {
+    guard let lane = Lane.lockIfAlive(children) else { return false }
+    defer { lane.unlock() }
+    if lane.fields.details?.fields.guests[queue.bits] != nil { throw .wouldDeadlock }
+    return lane.fields.added == 0
+  }
+
+  @inline(never)
+  func sealIfEmpty() {
+    guard let lane = Lane.lockIfAlive(children) else { return }
+    if lane.fields.added == 0 { lane.fields.flags.insert(.closed) }
+    lane.unlock()
+  }
+
+  /// A compound's body. Needs no latch.
+  @inline(never)
+  func runChildren(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    guard let lane = Lane.lockIfAlive(Handle(bits: UInt64(work))) else {
+      return
+    }
+    lane.open(under: runner.lane, stride: runner.familyStride, &effects)
+    guard runner.mayServeChildren else { return lane.publish(&effects) }
+    try Runner.serve(locked: lane, within: runner, &effects)
+    effects.perform()
+  }
+
+  @inline(never)
+  func attachChildren(on runner: Runner, _ effects: inout Effects) {
+    life.remove(.attachDue)
+    guard let lane = Lane.lockIfAlive(children) else { return }
+    lane.attach(under: runner.lane)
+    lane.publish(&effects)
+  }
+
+  func stopChildren(by stopper: Stopper, isAbandoned: Bool = false, _ effects: inout Effects) {
+    guard let lane = Lane.lockIfAlive(children) else { return }
+    let reason = fields.extras?.fields.reason
+    lane.stop(isAbandoned ? .abandoned : .stopsRunning, reason: reason, by: stopper, &effects)
+    lane.publish(&effects)
+  }
+
+  /// It ends without starting, so it takes the errors of the children that have ended so far.
+  @inline(never)
+  func stopUnstartedChildren(_ effects: inout Effects) {
+    guard let lane = Lane.lockIfAlive(children) else { return }
+    lane.stop(.stopsRunning, reason: nil, by: .runtime, &effects)
+    lane.fields.flags.insert(.closed | .mayEnd)
+    let summary = lane.takeSummary()
+    lane.publish(&effects)
+    accept(summary, &effects)
+  }
+
+  /// Its last child has retired.
+  func childrenEnded(_ summary: Summary, _ effects: inout Effects) {
+    accept(summary, &effects)
+    if life.lift(.children) == .end { endAttempt(&effects) } else { route(&effects) }
+  }
+
+  private func accept(_ summary: Summary, _ effects: inout Effects) {
+    if let (child, result) = summary.winner, let extras = fields.extras {
+      extras.fields.winner = child
+      extras.fields.winnersResult = result
+    }
+    guard summary.hasFailed, !life.isFinished, !fields.$error else {
+      return Failure.drop(summary.errors, &effects)
+    }
+    let errors = Summary.withoutEchoes(summary.errors, &effects)
+    fields.error = Failure(.childFailed, underlying: errors, name: name, &effects)
+  }
+
+  /// Visits each unfinished descendant, locked. Needs no latch.
+  static func forEachDescendant(
+    in children: Handle, _ visit: (Operation) throws(Code) -> Bool
+  ) throws(Code) {
+    var pending = Buffer<Handle>()
+    defer { pending.discard() }
+    var refusal: Code?
+    var next: Handle? = children
+    while refusal == nil, let lane = next {
+      Lane.forEachOperation(in: lane) { child in
+        do throws(Code) {
+          if try visit(child), child.children != .none { try pending.append(child.children) }
+        } catch {
+          refusal = error
+        }
+        return refusal == nil
+      }
+      next = pending.popLast()
+    }
+    if let refusal { throw refusal }
+  }
+}

@@ -1,0 +1,213 @@
+/// An operation's edges. The first two are in this record, and each further two in another.
+struct Ties: Record {
+  struct Fields {
+    @Packed var owner: Operation?
+    /// How many dependencies it has, and how many of them have yet to release it.
+    var count: UInt32 = 0
+    var blockers: UInt32 = 0
+    /// The oldest in a ring of its dependents' edges.
+    @Packed var dependents: Edge?
+    var more = Buffer<Ties>()
+  }
+
+  let address: UnsafeMutableRawPointer
+
+  @inline(__always)
+  subscript(index: Int) -> Edge {
+    let ties = index < 2 ? self : fields.more[index / 2 &- 1]
+    return Edge(address: ties.address + 32 + 16 &* (index & 1))
+  }
+
+  @inline(__always)
+  func free() {
+    for ties in fields.more { Slab.ties.free(ties.address) }
+    fields.more.discard()
+    Slab.ties.free(address)
+  }
+
+  @inline(__always)
+  fileprivate func append(_ edge: Edge) {
+    let first = fields.dependents ?? edge
+    let last = first == edge ? edge : first.fields.previous.unsafelyUnwrapped
+    (edge.fields.previous, edge.fields.next) = (last, first)
+    (last.fields.next, first.fields.previous) = (edge, edge)
+    fields.dependents = first
+  }
+
+  @inline(__always)
+  fileprivate func remove(_ edge: Edge) {
+    let (previous, next) = (edge.fields.previous, edge.fields.next)
+    previous?.fields.next = next
+    next?.fields.previous = previous
+    if fields.dependents == edge { fields.dependents = next == edge ? nil : next }
+    edge.fields.next = nil
+  }
+}
+
+/// It has a hold on its dependency, whose latch guards `previous` and `next`. It is in that one's
+/// ring until either of the two lets go of the other.
+struct Edge: Record {
+  struct Fields {
+    @Packed var dependency: Operation?
+    @Packed var previous: Edge?
+    @Packed var next: Edge?
+    var needsSuccess: Bool
+  }
+
+  let address: UnsafeMutableRawPointer
+
+  @inline(__always) var packed: UInt32 {
+    ties.packed << 2 | UInt32(Int(bitPattern: address) >> 4 & 3)
+  }
+  @inline(__always) var dependent: Operation { ties.fields.owner.unsafelyUnwrapped }
+  @inline(__always) var dependency: Operation { fields.dependency.unsafelyUnwrapped }
+  @inline(__always) private var ties: Ties { Ties(address: address.roundedDown(to: 64)) }
+}
+
+extension Edge {
+  @inline(__always)
+  init(packed: UInt32) { address = Arena.address(of: packed >> 2) + 16 &* Int(packed & 3) }
+}
+
+extension Operation {
+  /// oprun_op_needs and oprun_op_follows. Needs no latch.
+  @inline(never)
+  static func depend(
+    _ handle: Handle, on other: Handle, needsSuccess: Bool, _ effects: inout Effects
+  ) throws(Code) {
+    try Graph.connect(handle, other) { operation, dependency, isChecked throws(Code) in
+      try operation.life.checkNotAdded()
+      let isSafe = !operation.life.has(.awaited) || !dependency.life.has(.awaits)
+      guard isChecked || isSafe || dependency.life.isFinished else { return false }
+      try operation.link(to: dependency, needsSuccess: needsSuccess, &effects)
+      return true
+    } check: { () throws(Code) in
+      try Graph.checkNoPath(from: .end(other), to: .start(handle), &effects)
+    }
+  }
+
+  /// Both are locked.
+  @inline(__always)
+  func link(to dependency: Operation, needsSuccess: Bool, _ effects: inout Effects) throws(Code) {
+    let isPending = !dependency.life.isDelivered
+    let theirs = isPending ? try dependency.ties() : nil
+    let ours = try ties()
+    let index = Int(ours.fields.count)
+    if index >= 2 && index & 1 == 0 { try extend(ours) }
+    let edge = ours[index]
+    edge.initialize(Edge.Fields(needsSuccess: needsSuccess))
+    edge.fields.dependency = dependency
+    ours.fields.count &+= 1
+    dependency.fields.holds &+= 1
+    life.insert(.awaits)
+    dependency.life.insert(.awaited)
+    if let theirs {
+      theirs.append(edge)
+      ours.fields.blockers &+= 1
+      life.insert(.dependencies)
+    } else if needsSuccess, let error = dependency.fields.error {
+      fail(because: dependency, error, &effects)
+    }
+  }
+
+  func dependency(at index: Int) -> Operation? {
+    guard let ties = fields.ties, index >= 0, index < ties.fields.count else { return nil }
+    return ties[index].dependency
+  }
+
+  /// Stops at the first `false`.
+  func forEachDependent(_ visit: (Operation) -> Bool) {
+    guard let first = fields.ties?.fields.dependents else { return }
+    var edge = first
+    while visit(edge.dependent), let next = edge.fields.next, next != first { edge = next }
+  }
+
+  /// It may unlock for a while.
+  @inline(never)
+  func releaseDependents(_ effects: inout Effects) {
+    guard let ties = fields.ties else { return }
+    var backoff = Backoff()
+    while let edge = ties.fields.dependents {
+      let dependent = edge.dependent
+      guard dependent.tryLock() else {
+        standAside(&backoff)
+        continue
+      }
+      ties.remove(edge)
+      Trace.record(.release, self, dependent)
+      dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects)
+      dependent.unlock()
+      backoff = Backoff()
+    }
+  }
+
+  /// It may unlock for a while.
+  @inline(never)
+  func dropDependencies(keeping kept: UInt32 = 0, _ effects: inout Effects) {
+    guard let ties = fields.ties else { return }
+    var backoff = Backoff()
+    while ties.fields.count > kept {
+      let edge = ties[Int(ties.fields.count) &- 1]
+      let dependency = edge.dependency
+      guard dependency.tryLock() else {
+        standAside(&backoff)
+        continue
+      }
+      ties.fields.count &-= 1
+      if edge.fields.$next {
+        dependency.fields.ties?.remove(edge)
+        ties.fields.blockers &-= 1
+        if ties.fields.blockers == 0 { life.remove(.dependencies) }
+      }
+      dependency.dropHold(&effects)
+      backoff = Backoff()
+    }
+  }
+
+  /// Whoever has the other end of the edge may be trying for this one.
+  @inline(never)
+  private func standAside(_ backoff: inout Backoff) {
+    unlock()
+    backoff.wait()
+    lock()
+  }
+
+  @inline(__always)
+  private func dependencyEnded(_ other: Operation, needsSuccess: Bool, _ effects: inout Effects) {
+    let ties = fields.ties.unsafelyUnwrapped
+    ties.fields.blockers &-= 1
+    if needsSuccess, let error = other.fields.error { fail(because: other, error, &effects) }
+    if ties.fields.blockers == 0 { unblock(.dependencies, &effects) }
+  }
+
+  @inline(never)
+  private func fail(because dependency: Operation, _ error: Failure, _ effects: inout Effects) {
+    guard !life.isFinished, life.stop == .none else { return }
+    switch error.code {
+    case .cancelled:
+      let reason = dependency.fields.extras?.fields.reason
+      try? stop(.dependencyCancelled, reason: reason, by: .runtime, &effects)
+    case let code:
+      let cause = code == .dependencyFailed ? error.underlying.first ?? error : error
+      fields.error = cause.held()
+      try? stop(.dependencyFailed, by: .runtime, &effects)
+    }
+  }
+
+  @inline(__always)
+  private func ties() throws(Code) -> Ties {
+    if let ties = fields.ties { return ties }
+    let ties = try Ties(Ties.Fields(), in: .ties)
+    ties.fields.owner = self
+    fields.ties = ties
+    return ties
+  }
+
+  @inline(never)
+  private func extend(_ ties: Ties) throws(Code) {
+    try ties.fields.more.reserve(1)
+    let more = try Ties(Ties.Fields(), in: .ties)
+    more.fields.owner = self
+    try ties.fields.more.append(more)
+  }
+}

@@ -1,0 +1,141 @@
+/// What a thread must still do once it has let go of its latches. Work that spreads (a failure
+/// down a chain, a cancel through a nest) queues up here too, which is why nothing recurses.
+struct Effects {
+  private var isPending = false
+  private var wantsWorkers = false
+  private var wantsWatcher = false
+  private var signals: UInt64 = 0
+  private var sweeps = Fifo<Sweep>()
+  private var secondSweeps = Fifo<Sweep>()
+  private var endings = Fifo<Task>()
+  private var chores = Fifo<Chore>()
+  private var deadExtras = Fifo<Extras>()
+  private var deadErrors = Fifo<ErrorRecord>()
+  private var handlers = Fifo<Task>()
+  /// While this is set, sweeps leave the lanes of an abandoned compound in the list below.
+  var isAbandoning = false
+  var abandonedLanes = Fifo<Sweep>()
+
+  @inline(__always)
+  init() {}
+
+  @inline(__always) mutating func wakeWorkers() { (wantsWorkers, isPending) = (true, true) }
+  @inline(__always) mutating func wakeWatcher() { (wantsWatcher, isPending) = (true, true) }
+
+  @inline(__always)
+  mutating func wake(_ signal: Signal) {
+    signals |= 1 &<< UInt64(signal.number)
+    isPending = true
+  }
+
+  mutating func sweep(_ lane: Lane) {
+    sweeps.append(Sweep(lane))
+    isPending = true
+  }
+
+  mutating func sweepAgain(_ lane: Lane) {
+    secondSweeps.append(Sweep(lane))
+    isPending = true
+  }
+
+  /// For an operation that has no callback to run on its own lane.
+  mutating func end(_ operation: Operation) {
+    endings.append(Task(operation))
+    isPending = true
+  }
+
+  mutating func tend(_ lane: Lane) {
+    chores.append(Chore(lane))
+    isPending = true
+  }
+
+  mutating func bury(_ extras: Extras) {
+    deadExtras.append(extras)
+    isPending = true
+  }
+
+  mutating func bury(_ error: ErrorRecord) {
+    deadErrors.append(error)
+    isPending = true
+  }
+
+  mutating func call(handler: Listener) {
+    handlers.append(Task(handler))
+    isPending = true
+  }
+
+  @inline(__always) var hasBurials: Bool { !deadExtras.isEmpty || !deadErrors.isEmpty }
+
+  /// Drops a retired operation's hold on its lane. A thread saves these up, as they come in runs
+  /// for one lane, whose latch is busy.
+  @inline(__always)
+  mutating func dropHold(on lane: Lane) {
+    guard ThreadState.current.owedLane == lane else { return owe(lane) }
+    ThreadState.current.owedHolds &+= 1
+  }
+
+  /// Pays what the thread owes, and starts a new account.
+  @inline(never)
+  mutating func owe(_ lane: Lane?) {
+    ThreadState.current.owedLane?.dropHolds(ThreadState.current.owedHolds, &self)
+    let isPaidAtExit = ThreadState.current.cache != nil
+    ThreadState.current.owedLane = isPaidAtExit ? lane : nil
+    ThreadState.current.owedHolds = 1
+    if !isPaidAtExit { lane?.dropHolds(1, &self) }
+  }
+
+  @inline(__always)
+  mutating func perform() {
+    if isPending { performAll() }
+  }
+
+  /// Frees what is dead, which may run the program's `destroy` functions.
+  @inline(never)
+  mutating func performBurials() {
+    while hasBurials {
+      performWakes()
+      deadExtras.popFirst()?.dispose(&self)
+      deadErrors.popFirst()?.dispose(&self)
+    }
+  }
+
+  /// Every sweep ends before any cancel handler runs (G6).
+  @inline(never)
+  private mutating func performAll() {
+    while true {
+      performWakes()
+      if let sweep = sweeps.popFirst() {
+        sweep.lane.sweepUnstarted(&self)
+      } else if let sweep = secondSweeps.popFirst() {
+        sweep.lane.sweepRunning(&self)
+      } else if let operation = endings.popFirst()?.operation {
+        operation.endWithoutCallbacks(&self)
+      } else if let chore = chores.popFirst() {
+        chore.lane.doChores(&self)
+      } else if hasBurials {
+        performBurials()
+      } else if let handler = handlers.popFirst()?.listener {
+        if (try? handler.runHere(&self)) == nil { self = Effects() }
+      } else {
+        isPending = false
+        return
+      }
+    }
+  }
+
+  @inline(__always)
+  private mutating func performWakes() {
+    if wantsWorkers {
+      wantsWorkers = false
+      Pool.dispatch()
+    }
+    if wantsWatcher {
+      wantsWatcher = false
+      Watcher.wake()
+    }
+    while signals != 0 {
+      Signal(number: signals.trailingZeroBitCount).raise()
+      signals &= signals &- 1
+    }
+  }
+}

@@ -1,0 +1,219 @@
+import COpRun
+
+enum Outcome: Int { case succeeded, failed, cancelled }
+
+// The end, in the order of rule O3: finish, deliver, retire.
+extension Operation {
+  /// Makes the state and the error readable.
+  @inline(__always)
+  func finish(_ effects: inout Effects) -> Outcome {
+    if life.kind == .compound && life.has(.children) { stopUnstartedChildren(&effects) }
+    life.finish()
+    if let code = life.stop.code {
+      if fields.$error || fields.$extras {
+        wrapError(in: code, &effects)
+      } else {
+        fields.error = Failure(code)
+      }
+    }
+    if fields.$extras { finishExtras(&effects) }
+    Trace.record(.finish, self)
+    if let lane = memberLane, lane.rules.reports(isFailure: fields.$error) {
+      lane.childFinished(self, &effects)
+    }
+    guard let error = fields.error else { return .succeeded }
+    return life.stop.isCancel || error.code == .cancelled ? .cancelled : .failed
+  }
+
+  /// The lane of its compound's children, if it is a child; otherwise its own.
+  @inline(__always)
+  var memberLane: Lane? { (fields.extras?.fields.memberSeat ?? seat)?.page.lane }
+
+  /// Nothing is lost: the reason, then whatever it had to say itself, go under the new error.
+  @inline(never)
+  private func wrapError(in code: Code, _ effects: inout Effects) {
+    var underlying = Buffer<Failure>()
+    if let reason = fields.extras?.fields.reason { underlying.hold(reason) }
+    if let own = fields.error {
+      if life.kind == .compound && life.stop != .dependencyFailed && own.code == .childFailed {
+        for failure in own.underlying { underlying.hold(failure) }
+      } else {
+        underlying.hold(own)
+      }
+      own.drop(&effects)
+    }
+    fields.error = Failure(code, underlying: underlying, name: name, &effects)
+  }
+
+  @inline(never)
+  private func finishExtras(_ effects: inout Effects) {
+    dropHandler()
+    timer?.disarm()
+    fields.extras?.fields.memberSeat?.page.lane.post(nil, counting: .succeeded, &effects)
+  }
+
+  /// Sends it to whoever must take the next step, if nobody has it already.
+  @inline(never)
+  func route(counting outcome: Outcome? = nil, _ effects: inout Effects) {
+    let lane = seat?.page.lane
+    var task: Task?
+    if !life.has(.posted | .delivering) && life.phase != .created {
+      if life.has(.errands) || life.canDeliver && hasOwnCallbacks(on: lane) {
+        life.insert(.posted)
+        task = Task(self)
+      } else if life.canDeliver {
+        life.insert(.posted)
+        effects.end(self)
+      }
+    }
+    if let task, lane == nil || life.has(.needsPermit) {
+      // Callbacks of a child wait for its compound to be added, even if it has `on` (G3).
+      let held = fields.extras?.fields.memberSeat?.page.lane.ifUnattached
+      (held ?? lane ?? Pool.existingCommonLane).post(task, &effects)
+      lane?.post(nil, counting: outcome, &effects)
+    } else if task != nil || outcome != nil {
+      lane?.post(task, counting: outcome, &effects)
+    }
+  }
+
+  /// A lane's runner found it among the due tasks. Needs no latch.
+  @inline(__always)
+  func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    lock()
+    guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }
+    if let lane = seat?.page.lane, lane != runner.lane, !runner.isAbandoning {
+      lane.post(Task(self), &effects)
+      return unlock()
+    }
+    life.remove(.posted)
+    if life.has(.attachDue) { attachChildren(on: runner, &effects) }
+    guard life.has(.attemptDue) else { return try deliver(on: runner, &effects) }
+    try resume(on: runner, &effects)
+  }
+
+  @inline(never)
+  private func resume(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    life.remove(.attemptDue)
+    if life.has(.eventsDue) {
+      life.insert(.delivering)
+      try deliverEvents(on: runner, &effects)
+      life.remove(.delivering)
+    }
+    guard life.phase == .pausing else { return try deliver(on: runner, &effects) }
+    try run(on: runner, &effects)
+  }
+
+  /// Needs no latch.
+  @inline(never)
+  func endWithoutCallbacks(_ effects: inout Effects) {
+    lock()
+    life.remove(.posted)
+    if life.has(.errands) || hasOwnCallbacks(on: seat?.page.lane) {
+      route(&effects)
+      return unlock()
+    }
+    try? deliver(on: nil, &effects)
+  }
+
+  /// Runs its due callbacks, and retires it if it has ended. It unlocks. Without a runner there
+  /// must be no callbacks but those that are handed to another lane.
+  @inline(__always)
+  func deliver(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    life.insert(.delivering)
+    if life.has(.eventsDue), let runner { try deliverEvents(on: runner, &effects) }
+    guard life.canDeliver else {
+      life.remove(.delivering)
+      route(&effects)
+      return unlock()
+    }
+    if let completion = fields.completion {
+      let lane = fields.completionLane
+      if let runner, lane == nil || isOwn(lane, on: runner) {
+        fields.completion = nil
+        try call(completion, fields.context, on: runner, isOwn: true, &effects)
+        lane?.callbackReturned(&effects)
+      } else {
+        life.insert(.handedOver)
+        lane?.post(Task(self), &effects)
+      }
+    }
+    if fields.$extras { try deliverListeners(on: runner, &effects) }
+    retire(on: runner, &effects)
+  }
+
+  /// Whether a completion for `lane` belongs to the ending that `runner` is in.
+  @inline(__always)
+  func isOwn(_ lane: Lane?, on runner: Runner) -> Bool {
+    lane == runner.lane && lane == seat?.page.lane
+  }
+
+  /// Calls a completion, unlocking around it.
+  @inline(__always)
+  func call(
+    _ completion: oprun_completion_fn, _ context: UnsafeMutableRawPointer?, on runner: Runner,
+    isOwn: Bool, _ effects: inout Effects
+  ) throws(Forked) {
+    let (handle, error) = (handle, fields.error?.handle)
+    unlock()
+    try runner.call(for: isOwn ? self : nil, &effects) {
+      completion(handle.pointer, error?.pointer, context)
+    }
+    lock()
+  }
+
+  @inline(__always)
+  private func runHandedOverCompletion(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    if let completion = fields.completion {
+      try call(completion, fields.context, on: runner, isOwn: false, &effects)
+    }
+    fields.completion = nil
+    // Dropping dependencies may unlock, so the mark keeps it alive until then.
+    if fields.$ties && life.isDelivered { dropDependenciesIfDone(&effects) }
+    life.remove(.handedOver)
+    runner.callbackReturned()
+    unlockOrFree(&effects)
+  }
+
+  /// Bodies and completions read their inputs through the dependencies, so those stay till then.
+  @inline(never)
+  func dropDependenciesIfDone(_ effects: inout Effects) {
+    guard fields.completion == nil, fields.extras?.fields.completionsAway ?? 0 == 0 else { return }
+    dropDependencies(&effects)
+  }
+
+  @inline(__always)
+  private func retire(on runner: Runner?, _ effects: inout Effects) {
+    life.close()
+    if fields.$ties {
+      dropDependenciesIfDone(&effects)
+      releaseDependents(&effects)
+    }
+    // The runtime lets go before it wakes a waiter (H6).
+    if effects.hasBurials {
+      unlock()
+      effects.performBurials()
+      lock()
+    }
+    let (seat, hasSlot) = (seat, life.has(.slot))
+    let member = (seat: fields.extras?.fields.memberSeat, hasSlot: !life.has(.needsPermit))
+    let isFreed = isUnheld
+    life.retire()
+    if isFreed {
+      free(&effects)
+      if effects.hasBurials { effects.performBurials() }
+    } else {
+      fields.place = seat?.page.lane.packed ?? 0
+      fields.extras?.fields.memberSeat = nil
+      if life.has(.watched) { effects.wake(Signal(for: self)) }
+    }
+    if let seat {
+      let departure = Departure(seat: seat, freesSlot: hasSlot, leavesHold: !isFreed)
+      if runner?.record(departure) != true { seat.page.lane.vacate(departure, &effects) }
+    }
+    if let seat = member.seat {
+      let departure = Departure(seat: seat, freesSlot: member.hasSlot, leavesHold: false)
+      seat.page.lane.vacate(departure, &effects)
+    }
+    if !isFreed { unlock() }
+  }
+}

@@ -1,0 +1,122 @@
+/// Finds cycles. Each operation is two nodes: its end waits for its start and its children's
+/// ends, and its start for its dependencies' ends and its compound's start.
+///
+/// Most edges need no search (see `Marks.awaits`). One that does first marks both operations, then
+/// searches and links under the graph's latch. So whichever edge would come last in a cycle finds
+/// both marks, takes the latch, and sees all the others.
+enum Graph {
+  /// An operation's handle, with the clear bit of its tag standing for the end.
+  struct Node: Equatable {
+    let bits: UInt64
+
+    static func start(_ operation: Handle) -> Node { Node(bits: operation.bits) }
+    static func end(_ operation: Handle) -> Node { Node(bits: operation.bits | 1 << 32) }
+
+    var operation: Handle { Handle(bits: bits & ~(1 << 32)) }
+    var isEnd: Bool { bits & 1 << 32 != 0 }
+  }
+
+  private static var latch: Latch {
+    unsafeAddress { UnsafePointer(Shared.graph.address.typed()) }
+  }
+
+  /// Calls `link` with both operations locked. If that returns false, runs `check` and tries
+  /// again, both under the graph's latch.
+  @inline(__always)
+  static func connect(
+    _ one: Handle, _ other: Handle,
+    link: (Operation, Operation, _ isChecked: Bool) throws(Code) -> Bool,
+    check: () throws(Code) -> Void
+  ) throws(Code) {
+    var isChecked = false
+    defer { if isChecked { latch.unlock() } }
+    while true {
+      do {
+        let (first, second) = try Operation.lock(one, other)
+        defer {
+          second.unlock()
+          first.unlock()
+        }
+        if try link(first, second, isChecked) { return }
+        first.life.insert(.tied | .contested)
+        second.life.insert(.tied | .contested)
+      }
+      latch.lock()
+      isChecked = true
+      try check()
+    }
+  }
+
+  /// Searches from either side in turn, with a budget that doubles, so the cost is that of the
+  /// smaller side.
+  @inline(never)
+  static func checkNoPath(from: Node, to: Node, _ effects: inout Effects) throws(Code) {
+    var budget = 16
+    while try !Search.isClear(from: from, to: to, isForward: true, budget: budget, &effects),
+      try !Search.isClear(from: to, to: from, isForward: false, budget: budget, &effects)
+    {
+      budget *= 2
+    }
+  }
+
+  private struct Search {
+    let goal: Node
+    let isForward: Bool
+    var budget: Int
+    var pending = Buffer<Node>()
+    var seen = Table()
+    var refusal: Code?
+
+    /// False if the budget ran out.
+    static func isClear(
+      from: Node, to: Node, isForward: Bool, budget: Int, _ effects: inout Effects
+    ) throws(Code) -> Bool {
+      var search = Search(goal: to, isForward: isForward, budget: budget)
+      var goesOn = search.reach(from)
+      while goesOn, let node = search.pending.popLast() {
+        search.expand(node, &effects)
+        goesOn = search.goesOn
+      }
+      search.pending.discard()
+      search.seen.discard()
+      if let refusal = search.refusal { throw refusal }
+      return goesOn
+    }
+
+    private var goesOn: Bool { refusal == nil && budget >= 0 }
+
+    @discardableResult
+    private mutating func reach(_ node: Node) -> Bool {
+      budget -= 1
+      if node == goal { refusal = .cycle }
+      do {
+        if try seen.insert(node.bits) { try pending.append(node) }
+      } catch {
+        refusal = refusal ?? error
+      }
+      return goesOn
+    }
+
+    private mutating func expand(_ node: Node, _ effects: inout Effects) {
+      guard let operation = Operation.lockIfAlive(node.operation) else { return }
+      guard !operation.life.isFinished else { return operation.unlock() }
+      let side = node.isEnd ? Node.end : Node.start
+      guard node.isEnd != isForward else {
+        // Inwards: to its other node, and to the same node of each child.
+        let children = operation.children
+        operation.unlock()
+        reach(node.isEnd ? .start(node.operation) : .end(node.operation))
+        return Lane.forEachOperation(in: children, &effects) { child, _ in reach(side(child.handle))
+        }
+      }
+      defer { operation.unlock() }
+      if operation.parent != .none { reach(side(operation.parent)) }
+      guard isForward else { return operation.forEachDependent { reach(.start($0.handle)) } }
+      guard operation.life.has(.dependencies) else { return }
+      var index = 0
+      while let dependency = operation.dependency(at: index), reach(.end(dependency.handle)) {
+        index += 1
+      }
+    }
+  }
+}

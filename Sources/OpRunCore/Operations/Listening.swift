@@ -1,0 +1,147 @@
+import COpRun
+
+extension Operation {
+  /// oprun_op_on_complete.
+  @inline(__always)
+  func onComplete(
+    _ completion: oprun_completion_fn, _ context: UnsafeMutableRawPointer?, on: Handle,
+    _ effects: inout Effects
+  ) throws(Code) {
+    let isFirst = fields.completion == nil && fields.extras?.fields.listeners.isEmpty != false
+    let hasBody = life.kind == .plain || life.kind == .async
+    guard isFirst, !life.isFinished, context == fields.context || !hasBody else {
+      return try listen(.completion(completion), context, on: on, &effects)
+    }
+    fields.completionLane = try expectCallback(on: on)
+    fields.completion = completion
+    if !hasBody { fields.context = context }
+  }
+
+  /// Registers a completion or an observer.
+  @inline(never)
+  func listen(
+    _ callback: Listener.Callback, _ context: UnsafeMutableRawPointer?, on: Handle,
+    _ effects: inout Effects
+  ) throws(Code) {
+    let extras = try extras()
+    let listener = try Listener(callback, context, of: self)
+    do {
+      listener.fields.lane = try expectCallback(on: on)
+    } catch {
+      listener.free()
+      throw error
+    }
+    guard !life.isDelivered else { return handOver(listener, &effects) }
+    extras.fields.listeners.append(listener)
+    guard listener.isObserver else { return }
+    life.insert(.observed)
+    seat?.flagPage(.observed)
+    extras.fields.memberSeat?.flagPage(.observed)
+    // FINISHED comes at its turn in the ending.
+    if !life.isFinished { tell(listener, state, &effects) }
+    route(&effects)
+  }
+
+  /// The lane that a new callback is due on, or nil if it can be part of the operation's ending.
+  @inline(__always)
+  private func expectCallback(on: Handle) throws(Code) -> Lane? {
+    if on == .none && (life.phase == .created || life.has(.seated) && !life.isFinished) {
+      return nil
+    }
+    return try expectCallbackElsewhere(on: on)
+  }
+
+  @inline(never)
+  private func expectCallbackElsewhere(on: Handle) throws(Code) -> Lane? {
+    let lane = lane
+    if on != .none {
+      return try Lane.expectCallback(on: on, evenIfClosed: on == lane?.handle && !life.isFinished)
+    }
+    if life.isDelivered {
+      if let lane = try lane?.expectLateCallback() { return lane }
+      return try Pool.start().expectingCallback()
+    }
+    if let lane { try lane.checkOpenToCallbacks() }
+    if lane == nil && life.kind != .plain { _ = try Pool.start() }
+    return nil
+  }
+
+  /// Whether its ending has a callback to run on `lane`, its own.
+  @inline(__always)
+  func hasOwnCallbacks(on lane: Lane?) -> Bool {
+    if fields.completion != nil && (!fields.$completionLane || fields.completionLane == lane) {
+      return true
+    }
+    var next = fields.extras?.fields.listeners.first
+    while let listener = next {
+      if !listener.fields.$lane || listener.fields.lane == lane && !listener.isObserver {
+        return true
+      }
+      next = listener.link.wrappedValue
+    }
+    return false
+  }
+
+  /// Runs or hands over each listener in turn, also those that are registered meanwhile.
+  @inline(never)
+  func deliverListeners(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    while let listener = fields.extras?.fields.listeners.popFirst() {
+      let lane = listener.fields.lane
+      guard let runner, lane == nil || !listener.isObserver && isOwn(lane, on: runner) else {
+        handOver(listener, &effects)
+        continue
+      }
+      if case .completion(let completion) = listener.fields.callback {
+        try call(completion, listener.fields.context, on: runner, isOwn: true, &effects)
+      } else {
+        listener.fields.events.append(OPRUN_FINISHED)
+        _ = try listener.tellEvents(on: runner, isOwn: true, &effects)
+      }
+      listener.free()
+      lane?.callbackReturned(&effects)
+    }
+  }
+
+  private func handOver(_ listener: Listener, _ effects: inout Effects) {
+    fields.holds += 1
+    if listener.isObserver { return tell(listener, OPRUN_FINISHED, &effects) }
+    fields.extras?.fields.completionsAway += 1
+    if let lane = listener.fields.lane { listener.post(to: lane, &effects) }
+  }
+
+  // MARK: Events
+
+  @inline(__always)
+  func announceState(_ effects: inout Effects) {
+    if life.has(.observed) && !life.isFinished { announce(state, &effects) }
+  }
+
+  @inline(never)
+  func announce(_ event: Int, _ effects: inout Effects) {
+    guard life.has(.observed), !life.isFinished else { return }
+    var next = fields.extras?.fields.listeners.first
+    while let listener = next {
+      if listener.isObserver { tell(listener, event, &effects) }
+      next = listener.link.wrappedValue
+    }
+    route(&effects)
+  }
+
+  private func tell(_ observer: Listener, _ event: Int, _ effects: inout Effects) {
+    observer.fields.events.append(event)
+    guard !observer.fields.events.isEmpty else { return }
+    guard let lane = observer.fields.lane else { return life.insert(.eventsDue) }
+    if !observer.fields.isPosted { observer.post(to: lane, &effects) }
+  }
+
+  /// One round for the observers without `on`. It may unlock, so it needs the `delivering` mark.
+  @inline(never)
+  func deliverEvents(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    life.remove(.eventsDue)
+    var next = fields.extras?.fields.listeners.first
+    while let listener = next {
+      if !listener.fields.$lane { _ = try listener.tellEvents(on: runner, isOwn: true, &effects) }
+      next = listener.link.wrappedValue
+    }
+  }
+}

@@ -1,0 +1,229 @@
+import COpRun
+import Synchronization
+
+/// An operation: one cache line, with whatever is rarer in `Extras` and `Ties`.
+///
+/// Its latch guards all three, and its methods expect the latch to be held unless they say
+/// otherwise. It is freed when it has retired and has no references, no holds and no completion
+/// that is handed over.
+struct Operation: Checked {
+  struct Fields {
+    var life: Lifecycle
+    /// Dependents, waiters, and listeners that are due on a lane.
+    var holds: UInt32 = 0
+    /// Its priority before it is added, then its seat, and once it has retired its lane.
+    var place: UInt32 = 0
+    /// It belongs to the list that the operation is in, not to the latch.
+    var link = Packed<Task>()
+    @Packed var extras: Extras?
+    @Packed var ties: Ties?
+    /// What finish reported or why a dependency failed, and from the end its outcome.
+    @Packed var error: Failure?
+    /// The first completion is kept here if it shares the body's context.
+    @Packed var completionLane: Lane?
+    var completion: oprun_completion_fn?
+    var context: UnsafeMutableRawPointer?
+  }
+
+  static var kind: Handle.Kind { .operation }
+  static var slab: Slab { .operation }
+  let address: UnsafeMutableRawPointer
+
+  /// The body, or a compound's handle for its children's lane. It is atomic only so that
+  /// `Compound` may peek at it without the latch, and checks what it read; relaxed is enough.
+  var work: UInt {
+    @inline(__always) get { workCell.pointee.load(ordering: .relaxed) }
+    @inline(__always) nonmutating set { workCell.pointee.store(newValue, ordering: .relaxed) }
+  }
+
+  @inline(__always)
+  private var workCell: UnsafeMutablePointer<Atomic<UInt>> { (address + 56).typed() }
+
+  var life: Lifecycle {
+    @inline(__always) get { fields.life }
+    @inline(__always) nonmutating set { fields.life = newValue }
+  }
+
+  @inline(__always)
+  var body: oprun_fn? { unsafeBitCast(work, to: oprun_fn?.self) }
+
+  /// Makes one, already locked.
+  @inline(__always)
+  init(
+    locked kind: Lifecycle.Kind, body: oprun_fn?, context: UnsafeMutableRawPointer?,
+    references: UInt32
+  ) throws(Code) {
+    precondition(MemoryLayout<Fields>.size == 48)
+    try self.init(locked: Fields(life: Lifecycle(kind), context: context), references: references)
+    work = unsafeBitCast(body, to: UInt.self)
+  }
+
+  init(address: UnsafeMutableRawPointer) { self.address = address }
+
+  @inline(__always)
+  static func create(_ kind: Lifecycle.Kind, body: oprun_fn?, context: UnsafeMutableRawPointer?)
+    throws(Code) -> Handle
+  {
+    let operation = try Operation(locked: kind, body: body, context: context, references: 1)
+    defer { operation.unlock() }
+    return operation.handle
+  }
+
+  @inline(__always)
+  var seat: Seat? { life.has(.seated) ? Seat(packed: fields.place) : nil }
+
+  /// The lane that it was added to, or for a child with `on`, that queue.
+  @inline(__always)
+  var lane: Lane? {
+    if let seat { return seat.page.lane }
+    return life.phase == .retired && fields.place != 0 ? Lane(packed: fields.place) : nil
+  }
+
+  var parent: Handle {
+    if let parent = fields.extras?.fields.parent, parent != .none { return parent }
+    return lane?.fields.owner ?? .none
+  }
+
+  var name: Text? { fields.extras?.fields.name }
+
+  var state: Int {
+    switch life.phase {
+    case .created: OPRUN_CREATED
+    case .queued: life.has(.blockers) || isHeldBack ? OPRUN_WAITING : OPRUN_READY
+    case .running, .pausing: OPRUN_RUNNING
+    case .finished, .closing, .retired: OPRUN_FINISHED
+    }
+  }
+
+  private var isHeldBack: Bool {
+    seat?.isHeldBack == true || fields.extras?.fields.memberSeat?.isHeldBack == true
+  }
+
+  var attempts: UInt32 { life.has(.started) ? 1 + (timer?.fields.retries ?? 0) : 0 }
+
+  var result: UnsafeMutableRawPointer? {
+    guard let extras = fields.extras else { return nil }
+    return extras.fields.$winner ? extras.fields.winnersResult : extras.fields.result.value
+  }
+
+  @inline(never)
+  func extras() throws(Code) -> Extras {
+    if let extras = fields.extras { return extras }
+    let extras = try Extras(Extras.Fields(), in: .extras)
+    fields.extras = extras
+    return extras
+  }
+
+  /// A promise is never added to a queue, so it can be set up until it ends.
+  func checkConfigurable() throws(Code) {
+    guard life.kind == .promise else { return try life.checkNotAdded() }
+    if life.isFinished { throw .alreadyFinished }
+  }
+
+  func setName(_ string: CString?) throws(Code) {
+    try checkConfigurable()
+    let extras = try extras()
+    let name = try Text(optional: string)
+    extras.fields.name?.discard()
+    extras.fields.name = name
+    extras.fields.born = .roughlyNow
+  }
+
+  /// Returns the result that it replaced.
+  func setResult(_ result: Parcel) throws(Code) -> Parcel {
+    try life.checkRunning()
+    let extras = try extras()
+    defer { extras.fields.result = result }
+    return extras.fields.result
+  }
+
+  /// Drops one of the program's references, and unlocks.
+  @inline(__always)
+  func release(_ effects: inout Effects) throws(Code) {
+    do { try dropReference() } catch {
+      unlock()
+      throw error
+    }
+    if references == 0 && (life.phase == .created || life.kind == .promise && !life.isFinished) {
+      return abandon(&effects)
+    }
+    unlockOrFree(&effects)
+  }
+
+  @inline(__always)
+  var isUnheld: Bool { references == 0 && fields.holds == 0 && !life.has(.handedOver) }
+
+  /// Drops a hold, and unlocks.
+  @inline(__always)
+  func dropHold(_ effects: inout Effects) {
+    fields.holds &-= 1
+    unlockOrFree(&effects)
+  }
+
+  @inline(never)
+  func unlockOrFree(_ effects: inout Effects) {
+    guard life.phase == .retired && isUnheld else { return unlock() }
+    if let lane { effects.dropHold(on: lane) }
+    free(&effects)
+  }
+
+  /// Unlocks it for good. Whatever runs the program's code is left to `effects`.
+  @inline(__always)
+  func free(_ effects: inout Effects) {
+    let (extras, ties, error) = (fields.extras, fields.ties, fields.error)
+    invalidate()
+    recycle()
+    ties?.free()
+    error?.drop(&effects)
+    if let extras { effects.bury(extras) }
+  }
+}
+
+/// What only some operations have.
+struct Extras: Record, Queued {
+  struct Fields {
+    var name: Text?
+    var result = Parcel()
+    var listeners = Fifo<Listener>()
+    @Packed var handler: Listener?
+    @Packed var timer: Timer?
+    /// For a child with `on`: its seat among its compound's children.
+    @Packed var memberSeat: Seat?
+    /// What the program cancelled it with.
+    @Packed var reason: Failure?
+    /// The child whose result a compound took. It has a hold on it.
+    @Packed var winner: Operation?
+    var link = Packed<Extras>()
+    /// Completions that are due on a lane as tasks of their own.
+    var completionsAway: UInt32 = 0
+    var winnersResult: UnsafeMutableRawPointer?
+    var progress = 0.0
+    /// The thread that is running its cancel handler, or 0.
+    var handlerThread: UInt64 = 0
+    /// Set where its lane's owner is not its compound.
+    var parent = Handle.none
+    /// When it was named.
+    var born = Time.zero
+  }
+
+  let address: UnsafeMutableRawPointer
+
+  var link: Packed<Extras> {
+    get { fields.link }
+    nonmutating set { fields.link = newValue }
+  }
+
+  /// Needs no latch, and must have none.
+  func dispose(_ effects: inout Effects) {
+    let result = fields.result
+    fields.name?.discard()
+    fields.reason?.drop(&effects)
+    fields.timer?.free()
+    if let winner = fields.winner {
+      winner.lock()
+      winner.dropHold(&effects)
+    }
+    Slab.extras.free(address)
+    result.destroy()
+  }
+}

@@ -1,0 +1,172 @@
+import COpRun
+
+extension Operation {
+  /// Its turn at `seat` has come. Starts it if it can start, and unlocks.
+  @inline(__always)
+  func takeTurn(at seat: Seat, on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    // A seat can come up twice, or after its cell has gone to another operation.
+    guard life.wantsStart, isNext(at: seat), !life.has(.slot) else { return unlock() }
+    if life.has(.blockers) || runner.isInStoppedCompound && life.phase == .queued {
+      life.insert(.parked)
+      return unlock()
+    }
+    life.remove(.parked)
+    guard !life.has(.needsPermit) else {
+      life.remove(.needsPermit)
+      runner.giveAwaySlot()
+      unpark(&effects)
+      return unlock()
+    }
+    try run(on: runner, &effects)
+  }
+
+  /// Runs one attempt, and the ending too if that is due when the body returns. It unlocks.
+  @inline(__always)
+  func run(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    let isRetry = life.phase == .pausing
+    life.start()
+    runner.didStart()
+    if fields.$extras { try prepareAttempt(isRetry: isRetry, on: runner, &effects) }
+    Trace.record(.start, self)
+    let (kind, context, handle) = (life.kind, fields.context, handle)
+    unlock()
+
+    if kind == .compound {
+      try runChildren(on: runner, &effects)
+    } else if let body {
+      try runner.call(for: self, &effects) { body(handle.pointer, context) }
+    } else {
+      runner.didWork()
+    }
+
+    lock()
+    Trace.record(.bodyReturned, self)
+    let isOver = life.lift(.body) == .end
+    if isOver && !isDueForRetry {
+      runner.count(finish(&effects))
+      if !life.has(.posted | .delivering) { return try deliver(on: runner, &effects) }
+    }
+    linger(isPausing: isOver && !life.isFinished, on: runner, &effects)
+  }
+
+  /// It goes on without its runner, and so takes the runner's slot with it.
+  @inline(never)
+  private func linger(isPausing: Bool, on runner: Runner, _ effects: inout Effects) {
+    if life.has(.seated) && !life.has(.slot) {
+      life.insert(.slot)
+      runner.giveAwaySlot()
+    }
+    if isPausing { pause(&effects) }
+    unlock()
+  }
+
+  @inline(never)
+  private func prepareAttempt(isRetry: Bool, on runner: Runner, _ effects: inout Effects)
+    throws(Forked)
+  {
+    guard let extras = fields.extras else { return }
+    if isRetry {
+      extras.fields.timer?.fields.retries += 1
+      extras.fields.progress = 0
+      fields.error?.drop(&effects)
+      fields.error = nil
+    }
+    startTimeout(&effects)
+    if isRetry {
+      let result = extras.fields.result
+      extras.fields.result = Parcel()
+      unlock()
+      effects.perform()
+      result.destroy()
+      lock()
+    } else if life.has(.observed) {
+      // Its observers hear of the start before the body runs, unless another runner has them.
+      let isOurs = !life.has(.posted | .delivering)
+      if isOurs { life.insert(.delivering) }
+      announceState(&effects)
+      if isOurs || life.isUnqueued { try deliverEvents(on: runner, &effects) }
+      guard isOurs else { return }
+      life.remove(.delivering)
+      route(&effects)
+    }
+  }
+
+  /// oprun_op_start. It unlocks.
+  func startHere(_ effects: inout Effects) throws(Code) {
+    do { try checkStartable() } catch {
+      unlock()
+      throw error
+    }
+    // Until the body has returned, its callbacks are this thread's business, not the pool's.
+    life.insert(.delivering)
+    try? Runner.withoutLane { runner throws(Forked) in
+      fields.holds += 1
+      if life.add() == .end {
+        _ = finish(&effects)
+      } else {
+        try run(on: runner, &effects)
+        lock()
+      }
+      fields.holds -= 1
+      try deliver(on: runner, &effects)
+    }
+  }
+
+  private func checkStartable() throws(Code) {
+    try life.checkNotAdded()
+    if life.kind == .compound || life.has(.timer) || (timer?.fields.maxAttempts ?? 1) > 1 {
+      throw .badArgument
+    }
+    if life.stop == .none && life.has(.dependencies) { throw .busy }
+    _ = try life.kind == .async && hasOwnCallbacks(on: nil) ? Pool.start() : Pool.commonLane()
+  }
+
+  /// oprun_op_finish. A failure must never turn into a success, so a bad error is one too (E2).
+  @inline(__always)
+  func report(_ handle: Handle, _ effects: inout Effects) throws(Code) {
+    try checkReportable()
+    guard handle != .none else { return report(nil, &effects) }
+    let error = try? Failure(holding: handle)
+    error?.attribute(to: name)
+    report(error ?? Failure(.badHandle), &effects)
+    if error == nil { throw .badHandle }
+  }
+
+  /// oprun_op_fail.
+  func fail(domain: CString?, code: Int64, message: CString?, _ effects: inout Effects) throws(Code)
+  {
+    try checkReportable()
+    do {
+      let record = try ErrorRecord.createLocked(domain: domain, code: code, message: message)
+      record.freezeAndHold()
+      record.attribute(to: name)
+      record.unlock()
+      report(Failure(record), &effects)
+    } catch {
+      report(Failure(error), &effects)
+    }
+  }
+
+  private func checkReportable() throws(Code) {
+    if life.kind == .compound { throw .badArgument }
+    try life.checkRunning()
+  }
+
+  /// It takes over the hold on `error`.
+  private func report(_ error: Failure?, _ effects: inout Effects) {
+    fields.error = error
+    dropHandler()
+    if life.report() == .end { endAttempt(&effects) }
+  }
+
+  func lift(_ hold: Lifecycle.Marks, _ effects: inout Effects) {
+    if life.lift(hold) == .end { endAttempt(&effects) }
+  }
+
+  /// Ends the attempt from outside its runner.
+  @inline(never)
+  func endAttempt(_ effects: inout Effects) {
+    if isDueForRetry { return pause(&effects) }
+    route(counting: finish(&effects), &effects)
+  }
+}

@@ -1,0 +1,98 @@
+// Delays, timeouts and retries. They take turns on the operation's one timer.
+extension Operation {
+  @inline(__always)
+  var timer: Timer? { fields.extras?.fields.timer }
+
+  func setDelay(_ delay: Time) throws(Code) {
+    try life.checkNotAdded()
+    guard delay > .zero else { return life.remove(.timer) }
+    try makeTimer().fields.delay = delay
+    life.insert(.timer)
+  }
+
+  func setTimeout(_ timeout: Time, _ effects: inout Effects) throws(Code) {
+    try checkConfigurable()
+    guard timeout != .never || timer != nil else { return }
+    try makeTimer().fields.timeout = timeout
+    if life.kind == .promise { startTimeout(&effects) }
+  }
+
+  func setRetry(maxAttempts: UInt32, firstPause: Time, maxPause: Time) throws(Code) {
+    guard maxAttempts > 0, firstPause != .never, firstPause <= maxPause,
+      life.kind == .plain || life.kind == .async
+    else { throw .badArgument }
+    if life.isFinished { throw .alreadyFinished }
+    guard maxAttempts > 1 || timer != nil else { return }
+    if maxAttempts > 1 && life.isUnqueued { throw .badArgument }
+    let timer = try makeTimer()
+    timer.fields.maxAttempts = maxAttempts
+    timer.fields.firstPause = firstPause
+    timer.fields.maxPause = maxPause
+  }
+
+  @inline(never)
+  func startDelay(_ effects: inout Effects) {
+    timer?.arm(at: (timer?.fields.delay ?? .zero).fromNow, &effects)
+  }
+
+  func startTimeout(_ effects: inout Effects) {
+    timer?.arm(at: (timer?.fields.timeout ?? .never).fromNow, &effects)
+  }
+
+  @inline(__always)
+  var isDueForRetry: Bool {
+    guard fields.$error, let timer else { return false }
+    return life.allowsRetry && attempts < timer.fields.maxAttempts
+  }
+
+  @inline(never)
+  func pause(_ effects: inout Effects) {
+    guard let timer, let lane = seat?.page.lane else { return }
+    life.pause()
+    dropHandler()
+    timer.arm(at: timer.nextPause.fromNow, &effects)
+    // At width 1 it keeps its slots, as that keeps the order.
+    let member = fields.extras?.fields.memberSeat?.page.lane
+    guard !lane.isSerial, member?.isSerial != true else { return }
+    life.remove(.slot)
+    life.insert(member == nil ? .parked : .parked | .needsPermit)
+    lane.freeSlot(&effects)
+    member?.freeSlot(&effects)
+  }
+
+  /// The watcher took its timer off the heap, though it may have been set again since.
+  func timerFired(_ effects: inout Effects) {
+    guard let timer, timer.isDue else { return }
+    timer.disarm()
+    if life.phase == .running {
+      try? stop(.timedOut, by: .runtime, &effects)
+    } else if life.phase == .pausing && life.has(.slot) {
+      life.remove(.timer)
+      life.insert(.attemptDue)
+      route(&effects)
+    } else {
+      unblock(.timer, &effects)
+    }
+  }
+
+  private func makeTimer() throws(Code) -> Timer {
+    if let timer { return timer }
+    let extras = try extras()
+    let timer = try Timer(for: handle)
+    extras.fields.timer = timer
+    return timer
+  }
+}
+
+extension Timer {
+  /// Twice as long each time, and spread out so that many failures do not come back in step.
+  fileprivate var nextPause: Time {
+    let doubled = fields.firstPause * (1 << Int64(min(fields.retries, 62)))
+    let longest = min(doubled + Time(nanoseconds: doubled.nanoseconds / 2), fields.maxPause)
+    let shortest = max(
+      fields.firstPause, min(doubled, Time(nanoseconds: longest.nanoseconds / 3 * 2)))
+    let noise = (UInt64(Time.now.nanoseconds) ^ fields.target.bits) &* 0x9e37_79b9_7f4a_7c15
+    let spread = UInt64((longest - shortest).nanoseconds).multipliedFullWidth(by: noise).high
+    return shortest + Time(nanoseconds: Int64(spread))
+  }
+}

@@ -1,0 +1,74 @@
+import CPlatform
+
+/// What Linux says about the CPUs that this process may use, and about its threads.
+enum Processors {
+  /// The affinity mask's CPUs, or the cgroup's quota rounded up if that is less.
+  static func count() -> Int {
+    var count = Int(platform_affinity_count())
+    withScratch(1024) { text in
+      guard read("/proc/self/cgroup", into: text) else { return }
+      var rest = text.baseAddress
+      // Each line is "number:controllers:path"; version 2 names no controllers.
+      while var line = Optional(strsep(&rest, "\n")), line != nil {
+        strsep(&line, ":")
+        guard var controllers = Optional(strsep(&line, ":")), let path = line else { continue }
+        if controllers?.pointee == 0 { count = min(count, quota(of: path, isVersion2: true)) }
+        while let controller = strsep(&controllers, ",") {
+          if strcmp(controller, "cpu") == 0 {
+            count = min(count, quota(of: path, isVersion2: false))
+          }
+        }
+      }
+    }
+    return max(count, 1)
+  }
+
+  /// Whether a thread is on a CPU or queued for one. Nil where /proc does not say.
+  static func isRunnable(thread: Int32) -> Bool? {
+    withScratch(256) { text in
+      Writer.format(into: text) { $0.write("/proc/self/task/", Int(thread), "/stat") }
+      guard read(text.baseAddress!, into: text) else { return nil }
+      // The state follows the name, which is in brackets and may hold anything.
+      guard let bracket = strrchr(text.baseAddress!, Int32(UInt8(ascii: ")"))) else { return nil }
+      return strncmp(bracket, ") R", 3) == 0
+    }
+  }
+
+  /// The least quota of a cgroup and its ancestors. It shortens `path` on the way up.
+  private static func quota(of path: UnsafeMutablePointer<CChar>, isVersion2: Bool) -> Int {
+    var least = Int.max
+    while true {
+      var (quota, period) = numbers(path, isVersion2 ? "/cpu.max" : "/cpu.cfs_quota_us", isVersion2)
+      if !isVersion2 { period = numbers(path, "/cpu.cfs_period_us", isVersion2).0 }
+      if quota > 0 && period > 0 { least = min(least, (quota - 1) / period + 1) }
+      guard let slash = strrchr(path, Int32(UInt8(ascii: "/"))) else { return least }
+      slash.pointee = 0
+    }
+  }
+
+  /// The first two numbers in a cgroup's file; zero for any that is missing.
+  private static func numbers(_ path: CString, _ file: StaticString, _ isVersion2: Bool) -> (
+    Int, Int
+  ) {
+    withScratch(1024) { text in
+      Writer.format(into: text) {
+        $0.write(isVersion2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu")
+        $0.write(verbatim: path.bytes)
+        $0.write(file)
+      }
+      guard read(text.baseAddress!, into: text) else { return (0, 0) }
+      var rest: UnsafeMutablePointer<CChar>?
+      let first = strtol(text.baseAddress!, &rest, 10)
+      return (first, strtol(rest!, nil, 10))
+    }
+  }
+
+  private static func read(_ path: CString, into text: UnsafeMutableBufferPointer<CChar>) -> Bool {
+    let descriptor = platform_open_to_read(path)
+    guard descriptor >= 0 else { return false }
+    defer { close(descriptor) }
+    let count = CPlatform.read(descriptor, text.baseAddress, text.count - 1)
+    text[max(count, 0)] = 0
+    return count > 0
+  }
+}

@@ -1,0 +1,105 @@
+/// The one timer of an operation or a rate-limited queue. Its owner's latch guards it; setting
+/// `deadline` takes the timers' latch as well, which also guards its place in the heap.
+struct Timer: Record, Heaped {
+  struct Fields {
+    var deadline = Time.never
+    let target: Handle
+    var heap = HeapLinks<Timer>()
+    var isInHeap = false
+
+    // An operation's plans.
+    var maxAttempts: UInt32 = 1
+    var retries: UInt32 = 0
+    var timeout = Time.never
+    var delay = Time.zero
+    var firstPause = Time.zero
+    var maxPause = Time.zero
+  }
+
+  private struct State: ~Copyable {
+    let latch: Latch
+    var heap: Heap<Timer>
+    /// The watcher will look again by this time, so only an earlier deadline needs to wake it.
+    var plannedWake: Time
+  }
+
+  private static var state: State {
+    unsafeAddress { UnsafePointer(Shared.timers.address.typed()) }
+    unsafeMutableAddress { Shared.timers.address.typed() }
+  }
+
+  let address: UnsafeMutableRawPointer
+
+  var heap: HeapLinks<Timer> {
+    @inline(__always) get { fields.heap }
+    @inline(__always) nonmutating _modify { yield &fields.heap }
+  }
+
+  func precedes(_ other: Timer) -> Bool { fields.deadline < other.fields.deadline }
+
+  var isDue: Bool { fields.deadline.hasPassed }
+
+  func arm(at deadline: Time, _ effects: inout Effects) {
+    if set(deadline) { effects.wakeWatcher() }
+  }
+
+  func disarm() { _ = set(.never) }
+
+  func free() {
+    disarm()
+    Slab.timer.free(address)
+  }
+
+  /// Returns whether the watcher would sleep past it.
+  @inline(never)
+  private func set(_ deadline: Time) -> Bool {
+    guard deadline != .never || fields.deadline != .never else { return false }
+    Self.state.latch.lock()
+    defer { Self.state.latch.unlock() }
+    if fields.isInHeap { Self.state.heap.remove(self) }
+    fields.deadline = deadline
+    fields.isInHeap = deadline != .never
+    if fields.isInHeap { Self.state.heap.insert(self) }
+    guard deadline < Self.state.plannedWake else { return false }
+    Self.state.plannedWake = deadline
+    return true
+  }
+
+  /// For the watcher. It stops after a batch, so that a flood of timers does not hold up a tick.
+  static func fireDue(_ effects: inout Effects) {
+    let now = Time.now
+    for _ in 0..<256 {
+      guard let target = popDue(at: now) else { return }
+      if let operation = Operation.lockIfAlive(target) {
+        operation.timerFired(&effects)
+        operation.unlock()
+      } else if let lane = Lane.lockIfAlive(target) {
+        lane.rateTimerFired()
+        lane.publish(&effects)
+      }
+    }
+  }
+
+  static func planWake(noLaterThan limit: Time) -> Time {
+    state.latch.lock()
+    defer { state.latch.unlock() }
+    state.plannedWake = min(limit, state.heap.first?.fields.deadline ?? .never)
+    return state.plannedWake
+  }
+
+  private static func popDue(at now: Time) -> Handle? {
+    state.latch.lock()
+    defer { state.latch.unlock() }
+    guard let timer = state.heap.first, timer.fields.deadline <= now else { return nil }
+    state.heap.remove(timer)
+    timer.fields.isInHeap = false
+    return timer.fields.target
+  }
+}
+
+extension Timer {
+  init(for target: Handle) throws(Code) {
+    try Watcher.start()
+    try self.init(Fields(target: target), in: .timer)
+  }
+}

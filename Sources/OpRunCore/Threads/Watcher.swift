@@ -1,0 +1,156 @@
+import CPlatform
+import Synchronization
+
+/// The one thread that keeps time. It fires timers, and while workers are awake it ticks: it
+/// offers the claims of stuck runners to others, and lets the pool grow. It runs no callback.
+struct Watcher {
+  /// The watcher acquires `futex` before it looks at anything, and whoever wakes it releases that
+  /// after the change, so it either sees the change or does not sleep. The rest can be relaxed.
+  struct Doorbell: ~Copyable {
+    let futex: Futex
+    let exists: Atomic<Bool>
+    /// When to give free memory back, or 0.
+    let trimTime: Atomic<Int64>
+  }
+
+  private static var tickTime: Time { .milliseconds(1) }
+  /// The tick while every worker is stuck and nothing waits.
+  private static var slowTickTime: Time { .milliseconds(25) }
+  private static var starvationTicks: UInt8 { 50 }
+
+  private static var doorbell: Doorbell {
+    unsafeAddress { UnsafePointer(Shared.doorbell.address.typed()) }
+  }
+
+  private var lastTick = Time.now
+  private var nextTick = Time.never
+  private var seenWakeUps: UInt32 = 0
+  private var quietTicks = 0
+
+  static func start() throws(Code) {
+    guard !doorbell.exists.load(ordering: .relaxed) else { return }
+    Pool.state.latch.lock()
+    defer { Pool.state.latch.unlock() }
+    guard !doorbell.exists.load(ordering: .relaxed) else { return }
+    // Workers that it starts must not get its signal mask.
+    Pool.learnMachine()
+    let hasStarted = System.startThread(
+      stackSize: 0,
+      { _ in
+        var watcher = Watcher()
+        watcher.main()
+      }, nil)
+    guard hasStarted else {
+      Pool.state.isWatched = false
+      throw .noMemory
+    }
+    doorbell.exists.store(true, ordering: .relaxed)
+  }
+
+  /// If it cannot be started, the next lane to be listed tries again.
+  @inline(never)
+  static func wake() {
+    if (try? start()) != nil { ring() }
+  }
+
+  /// Memory is kept for a few seconds, as one burst is often followed by another.
+  static func scheduleTrim() {
+    let time = Time.milliseconds(3000).fromNow.nanoseconds
+    let isNew = doorbell.trimTime.compareExchange(expected: 0, desired: time, ordering: .relaxed)
+    if isNew.exchanged && doorbell.exists.load(ordering: .relaxed) { ring() }
+  }
+
+  /// A program with only loop queues has no watcher, so its drains do this.
+  static func trimIfDueAndAbsent() {
+    if !doorbell.exists.load(ordering: .relaxed) { _ = trimIfDue() }
+  }
+
+  /// Returns when it is due next.
+  private static func trimIfDue() -> Time {
+    let time = Time(nanoseconds: doorbell.trimTime.load(ordering: .relaxed))
+    guard time != .zero else { return .never }
+    guard time.hasPassed else { return time }
+    doorbell.trimTime.store(0, ordering: .relaxed)
+    Arena.trim()
+    return .never
+  }
+
+  private static func ring() {
+    doorbell.futex.word.wrappingAdd(1, ordering: .releasing)
+    doorbell.futex.wakeAll()
+  }
+
+  private mutating func main() -> Never {
+    platform_name_thread(("oprun-watcher" as StaticString).cString)
+    while true {
+      let ticket = Self.doorbell.futex.word.load(ordering: .acquiring)
+      var effects = Effects()
+      Timer.fireDue(&effects)
+      if nextTick.hasPassed { tick(&effects) } else { quickenIfAsked() }
+      effects.owe(nil)
+      effects.perform()
+      let deadline = Timer.planWake(noLaterThan: min(nextTick, Self.trimIfDue()))
+      Self.doorbell.futex.sleep(while: ticket, until: deadline)
+    }
+  }
+
+  private mutating func quickenIfAsked() {
+    Pool.state.latch.lock()
+    defer { Pool.state.latch.unlock() }
+    guard Pool.state.isWatched, nextTick > Self.tickTime.fromNow else { return }
+    nextTick = Self.tickTime.fromNow
+    quietTicks = 0
+  }
+
+  private mutating func tick(_ effects: inout Effects) {
+    let now = Time.now
+    let elapsed = now - lastTick
+    lastTick = now
+    Pool.tick &+= 1
+    Pool.state.latch.lock()
+    let slots = Pool.state.slots
+    var wantsCensus = Pool.state.lanes.count > 0 || Pool.state.blocked > 0
+    Pool.state.latch.unlock()
+
+    var isActive = false
+    var visited = Handle.none
+    Worker.forEach(below: slots) { worker in
+      for depth in 0...Runner.deepestFamily where worker.lane(at: depth) != visited {
+        let handle = worker.lane(at: depth)
+        guard let lane = Lane.lockIfAlive(handle) else { continue }
+        visited = handle
+        if lane.rescue(&effects) { isActive = true } else { wantsCensus = true }
+        lane.publish(&effects)
+      }
+    }
+    var blocked = 0
+    Worker.forEach(below: wantsCensus ? slots : 0) { worker in
+      if worker.isAtWork && worker.isBlocked(after: elapsed) { blocked += 1 }
+    }
+    adjustPool(blocked: blocked, isActive: isActive, &effects)
+  }
+
+  private mutating func adjustPool(blocked: Int, isActive: Bool, _ effects: inout Effects) {
+    Pool.state.latch.lock()
+    defer { Pool.state.latch.unlock() }
+    Pool.state.blocked = blocked
+    Pool.state.mayGrow = true
+    let computing = Pool.state.awake - blocked
+    if Pool.state.searching == 0, computing >= Pool.state.cpus, computing < 2 * Pool.state.cpus,
+      Pool.state.lanes.promoteStarved(for: Self.starvationTicks, at: Pool.tick)
+    {
+      _ = Pool.rouse(mayHire: true, withPass: true)
+    }
+    Pool.updateBulletin()
+    let hasLanes = Pool.state.lanes.count > 0
+    if hasLanes { effects.wakeWorkers() }
+
+    let isQuiet = !isActive && !hasLanes && seenWakeUps == Pool.state.wakeUps
+    seenWakeUps = Pool.state.wakeUps
+    quietTicks = isQuiet ? quietTicks + 1 : 0
+    // Unless it is watched, the next lane to be listed wakes the watcher.
+    Pool.state.isWatched = quietTicks < (Pool.state.awake == 0 ? 3 : 100)
+    let interval = Pool.state.isWatched ? Self.tickTime : Self.slowTickTime
+    nextTick = Pool.state.isWatched || Pool.state.awake > 0 ? interval.fromNow : .never
+  }
+}
