@@ -1,0 +1,299 @@
+"""Exit, fork, Ctrl-C, thread state and leaks, each in a process of its own."""
+
+import signal
+import subprocess
+
+import pytest
+from support import PATIENCE, command, run
+
+AT_EXIT = {
+    "idle": "queue.submit(int).result()",
+    "backlog": "for _ in range(20_000): queue.submit(sum, range(1000))",
+    "failures": "for _ in range(5000): queue.submit(int, 'x').on_complete(id)",
+    "timers": "for n in range(2000): queue.add(oprun.Operation(id, delay=n / 5000))",
+    "suspended": "queue.suspend(); queue.submit(print, 'never')",
+    "never added": "kept = oprun.Operation(print).on_complete(id), oprun.Promise(timeout=0.01)",
+    "loop": "loop = oprun.Loop(); loop.submit(print); queue.submit(int).on_complete(id, on=loop)",
+}
+
+
+@pytest.mark.parametrize("work", AT_EXIT)
+def test_exit_is_clean(work):
+    source = f"import oprun\nqueue = oprun.Queue()\n{AT_EXIT[work]}\nraise SystemExit(3)"
+    assert run(source, status=3) == []
+
+
+def test_exit_cancels_and_completes():
+    source = """
+        import oprun, threading
+        started, cancelled = threading.Event(), threading.Event()
+
+        def body(own):
+            own.on_cancel(lambda _: cancelled.set())
+            started.set()
+            cancelled.wait()
+
+        queue = oprun.Queue(1)
+        for _ in range(2):
+            queue.add(oprun.Operation(body)).on_complete(
+                lambda own: print(type(own.exception()).__name__))
+        del queue
+        started.wait()
+    """
+    assert run(source) == ["Cancelled"] * 2
+
+
+def test_exit_leaves_what_will_not_stop():
+    source = """
+        import atexit, ctypes, threading, time
+
+        @atexit.register
+        def after_the_pool_has_stopped():
+            for call in (oprun.Queue, lambda: queue.submit(int), stuck.wait):
+                try:
+                    call()
+                except RuntimeError:
+                    print("refused")
+
+        import oprun
+        started = threading.Barrier(6)
+
+        def repeat(step, *arguments):
+            started.wait()
+            while True:
+                step(*arguments)
+
+        queue = oprun.Queue(8)
+        queue.submit(repeat, int)
+        queue.submit(repeat, time.sleep, 0.001)
+        stuck = queue.submit(repeat, time.sleep, 3600)
+        queue.add(oprun.AsyncOperation(lambda _: started.wait()))
+        threading.Thread(target=repeat, args=[stuck.wait, 0.001], daemon=True).start()
+        started.wait()
+
+        # The process lingers once Python is gone, so that a stray callback would crash it.
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(100_000), None)
+    """
+    assert run(source) == ["refused"] * 3
+
+
+def test_no_callback_enters_a_finalized_interpreter():
+    source = """
+        import atexit, ctypes
+        atexit.register(lambda: kept.append(oprun.Promise(timeout=0.1).on_complete(id)))
+        import oprun
+        kept = []
+        oprun.Queue().submit(int).result()
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(300_000), None)
+    """
+    assert run(source) == []
+
+
+def test_fork_under_load():
+    source = """
+        import asyncio, oprun, os, sys, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)  # Of forking with threads.
+        local = threading.local()
+
+        def count():
+            local.calls = getattr(local, "calls", 0) + 1
+            return local.calls
+
+        async def awaited():
+            return await oprun.Queue().submit(int, "5")
+
+        def child():
+            for call in (lambda: queue.submit(int), inherited.wait, lambda: executor.submit(int)):
+                try:
+                    call()
+                except oprun.Refused as refusal:
+                    assert refusal.code == oprun.Code.BAD_HANDLE
+                else:
+                    sys.exit("not refused")
+            fresh = oprun.Queue(1)
+            assert max(fresh.submit(count).result() for _ in range(100)) > 1
+            assert asyncio.run(awaited()) == 5
+            oprun.Executor().submit(print, "child")
+            sys.exit()
+
+        with oprun.Queue() as queue, oprun.Executor() as executor:
+            asyncio.run(awaited())
+            for _ in range(5):
+                for _ in range(500):
+                    inherited = queue.submit(sum, range(1000))
+                    future = executor.submit(sum, range(1000))
+                if os.fork() == 0:
+                    child()
+                assert os.wait()[1] == 0
+        print(inherited.result(), future.result())
+    """
+    assert run(source) == ["child"] * 5 + ["499500"] * 2
+
+
+def test_multiprocessing_from_a_body():
+    source = """
+        import multiprocessing, oprun, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+
+        def child():
+            with oprun.Queue() as queue:
+                queue.submit(print, "child")
+
+        def body():
+            process = multiprocessing.get_context("fork").Process(target=child)
+            process.start()
+            process.join()
+            return process.exitcode
+
+        print(oprun.Queue().submit(body).result())
+    """
+    assert run(source) == ["child", "0"]
+
+
+WAITS = [
+    "stuck.wait()",
+    "stuck.result(3600)",
+    "queue.wait()",
+    "queue.wait_for_room()",
+    "with queue: pass",
+    "stuck.on_complete(id, on=loop); loop.run()",
+    "loop.submit(time.sleep, 3600); loop.run()",
+    "loop.submit(stuck.wait); loop.drain()",
+    "oprun.Operation(lambda _: time.sleep(3600)).start()",
+    "asyncio.run(asyncio.wait_for(stuck, None))",
+    "executor.submit(stuck.wait).result()",
+    "executor.submit(stuck.wait); executor.shutdown()",
+]
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_ctrl_c_interrupts(wait):
+    source = f"""
+        import asyncio, oprun, os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        queue, loop, executor = oprun.Queue(capacity=1), oprun.Loop(), oprun.Executor()
+        stuck = queue.add(oprun.Operation(delay=3600))
+        try:
+            threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+            {wait}
+        except KeyboardInterrupt:
+            print("interrupted", signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+        stuck.cancel()
+    """
+    assert run(source) == ["interrupted", "True"]
+
+
+def test_main_thread_never_sleeps_in_c_for_long():
+    """This bounds the answer to Ctrl-C, without a stopwatch."""
+    source = """
+        import oprun
+        asked, real = [], oprun._library.op_wait
+        oprun._library.op_wait = lambda handle, ms: asked.append(ms) or real(handle, ms)
+        oprun.Promise().wait(0.3)
+        print(max(asked))
+    """
+    assert int(run(source)[0]) <= 100
+
+
+def test_ctrl_c_in_a_busy_loop_loses_nothing():
+    source = """
+        import oprun, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        loop, stop = oprun.Loop(), False
+
+        def again(operation):
+            if not stop:
+                loop.submit(int).on_complete(again)
+
+        for _ in range(20):
+            again(None)
+            try:
+                loop.submit(print, "ready")
+                loop.run()
+            except KeyboardInterrupt:
+                pass
+        stop = True
+        print(loop.run(10))
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command(source), **pipes) as child:
+        for _ in range(20):
+            assert child.stdout.readline() == "ready\n"
+            child.send_signal(signal.SIGINT)
+        assert child.communicate(timeout=PATIENCE) == ("True\n", "")
+
+
+def test_worker_keeps_its_thread_state_until_it_retires():
+    source = """
+        import oprun, threading
+        local, freed, exited = threading.local(), threading.Event(), threading.Event()
+        both = threading.Barrier(2)
+
+        class Counter:
+            calls = 0
+
+            def __del__(self):
+                freed.set()
+
+        def count():
+            local.counter.calls += 1
+            return threading.get_ident(), local.counter.calls
+
+        oprun.pool.set_stack_size(1 << 20)
+        hooks = oprun.pool.add_hooks(lambda: setattr(local, "counter", Counter()), exited.set)
+        queue = oprun.Queue(2)
+        latest = dict(queue.submit(count).result() for _ in range(200))
+        print(sum(latest.values()))
+
+        queue.submit(both.wait), queue.submit(both.wait), queue.wait()
+        oprun.pool.set_max_threads(1)
+        print(exited.wait(60), freed.wait(60))
+        hooks.remove()
+        hooks.remove()
+    """
+    assert run(source) == ["200", "True", "True"]
+
+
+def test_a_million_operations_leak_nothing():
+    source = """
+        import asyncio, gc, oprun, sys
+        queue, executor = oprun.Queue(1), oprun.Executor(1)
+
+        async def awaited():
+            await asyncio.gather(*[queue.submit(asyncio.sleep, 0) for _ in range(100)])
+
+        def every_kind():
+            compound = oprun.Compound(name="compound")
+            failed = compound.add(oprun.Operation(lambda own: 1 / 0))
+            compound.spawn(id, failed).observe(lambda own, event: own.state)
+            compound.add(oprun.AsyncOperation(lambda own: own.on_cancel(id) or own.finish(own)))
+            queue.add(compound).on_complete(oprun.Operation.exception)
+            queue.add(oprun.Operation(delay=3600)).cancel(KeyError(compound))
+            oprun.Promise().on_complete(id)
+            oprun.Operation(id)
+            oprun.Queue().submit(int).wait()
+            executor.submit(int, "x").exception()
+
+        def batch():
+            for _ in range(200):
+                every_kind()
+            asyncio.run(awaited())
+            for _ in range(10):
+                for number in range(10_000):
+                    queue.submit(abs, number)
+                queue.wait()
+            gc.collect()
+            resident = int(open("/proc/self/statm").read().split()[1]) * 4096
+            return sys.getallocatedblocks(), resident
+
+        batch()
+        before = batch()
+        for _ in range(9):
+            batch()
+        print(*[now - then for now, then in zip(batch(), before)])
+    """
+    blocks, resident = map(int, run(source))
+    assert blocks < 1000  # One object for each of `every_kind` would be 2,000.
+    assert resident < 16 << 20  # The runtime's record of each operation would be 64 MB.
