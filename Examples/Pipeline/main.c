@@ -67,7 +67,7 @@ static void print_error_tree(oprun_error *error) {
   char *text = malloc(size);
   if (!text) err(1, "cannot describe the errors");
   oprun_error_describe(error, text, size);
-  fputs(text, stderr);
+  fprintf(stderr, "%s\n", text);
   free(text);
 }
 
