@@ -10,7 +10,7 @@ check() {
     set -E
     trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: $BASH_COMMAND" >&2' ERR
     "$1"
-    echo "$SECONDS" >"$work/checks/$1/passed"
+    touch "$work/checks/$1/passed"
   ) >"$work/checks/$1/log" 2>&1 &
 }
 
