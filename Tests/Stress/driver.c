@@ -1,0 +1,13 @@
+// What the random program asks of a driver, for real threads.
+#include <sched.h>
+
+#include "program.h"
+
+void driver_interleave(void) {
+  static _Thread_local unsigned calls;
+  if (++calls % 64 == 0) sched_yield();
+}
+
+void driver_allow_timers(bool allowed) {}
+
+bool driver_settle(void) { return false; }
