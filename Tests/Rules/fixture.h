@@ -43,9 +43,9 @@
 #define GIVES_NULL(call, code, number)                                                             \
   (prepare_for(HERE, OPRUN_E_##code), check_null(HERE, #call, call, OPRUN_E_##code, number))
 #define IS(op, state) CHECK_EQ(oprun_op_state(op), OPRUN_##state)
-#define BECOMES(op, state) EVENTUALLY(oprun_op_state(op) == OPRUN_##state)
+#define BECOMES(op, state) (test_reach(HERE), await_state(op, OPRUN_##state))
 #define STAYS(op, state) (settle(), IS(op, state))
-#define IS_FREED(op) EVENTUALLY(oprun_op_state(op) == 0)
+#define IS_FREED(op) (test_reach(HERE), await_state(op, 0))
 /* Waits for the operation, and compares its error's shape. */
 #define ENDS(op, expected) CHECK_TEXT(outcome(op), expected)
 #define HAS_ENDED(op, expected) CHECK_TEXT(shape(oprun_op_error(op)), expected)
@@ -92,6 +92,8 @@ oprun_op *async(const char *word);
 oprun_op *empty(void);
 oprun_op *promise(void);
 oprun_op *compound(uint32_t width, int32_t policy);
+/* A RUN_ALL compound of unlimited width with this as its first child. */
+oprun_op *around(oprun_op *op);
 oprun_op *own_op(oprun_op *made);
 
 oprun_error *error_saying(const char *message);
@@ -134,6 +136,7 @@ bool on_main_thread(void);
 bool on_worker(void);
 
 void fixture_run(void (*steps)(void), bool with_loops);
+void await_state(oprun_op *op, int32_t state);
 void prepare_for(const char *place, oprun_code expected);
 void check_code(const char *place, const char *call, oprun_code code, oprun_code expected);
 void check_null(const char *place, const char *call, void *handle, oprun_code code, int number);

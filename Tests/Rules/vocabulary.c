@@ -27,6 +27,10 @@ void check_null(const char *place, const char *call, void *handle, oprun_code co
   check_code(place, "the last refusal", oprun_last_refusal(), code);
 }
 
+void await_state(oprun_op *op, int32_t state) {
+  while (oprun_op_state(op) != state) pass_time();
+}
+
 static void write_shape(FILE *out, oprun_error *error) {
   int64_t code = oprun_error_code(error);
   bool standard = !error || oprun_error_is(error, OPRUN_DOMAIN, code);
@@ -124,6 +128,8 @@ oprun_op *promise(void) { return own_op(oprun_op_create_promise()); }
 oprun_op *compound(uint32_t width, int32_t policy) {
   return own_op(oprun_compound_create(width, policy));
 }
+
+oprun_op *around(oprun_op *op) { return oprun_op_parent(child(compound(0, OPRUN_RUN_ALL), op)); }
 
 oprun_error *error_saying(const char *message) {
   return own_error(oprun_error_create("test", 1, message));

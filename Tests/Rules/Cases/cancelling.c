@@ -290,8 +290,8 @@ RULE_ON_BOTH(cancel_with_keeps_the_first_reason) {
 
 RULE_ON_BOTH(cancel_with_reaches_descendants_and_dependents) {
   oprun_queue *q = queue(1);
-  oprun_op *outer = compound(1, OPRUN_RUN_ALL), *inner = child(outer, compound(1, OPRUN_RUN_ALL));
-  oprun_op *started = child(inner, async("started")), *queued = child(inner, empty());
+  oprun_op *inner = compound(1, OPRUN_RUN_ALL), *started = child(inner, async("started"));
+  oprun_op *queued = child(inner, empty()), *outer = around(inner);
   oprun_op *far = add(q, needing(empty(), add(q, needing(empty(), outer))));
   add(q, outer);
   EXPECT("started");

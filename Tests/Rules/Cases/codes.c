@@ -104,6 +104,6 @@ RULE(limits_refuse_a_longer_string) {
   CHECK(!oprun_error_info_key(error, 0));
   CHECK_TEXT(shape(oprun_error_create(huge, 1, NULL)), "BAD_ARGUMENT");
   CHECK_TEXT(shape(oprun_error_create("test", 1, huge)), "BAD_ARGUMENT");
-  oprun_op_fail(op, "test", 1, huge);
+  OK(oprun_op_fail(op, "test", 1, huge));
   ENDS(op, "BAD_ARGUMENT");
 }

@@ -56,8 +56,8 @@ RULE_ON_BOTH(G1_children_start_by_priority_and_order_once_the_compound_has) {
 }
 
 RULE_ON_BOTH(G1_callbacks_of_children_wait_until_the_compound_is_added) {
-  oprun_op *outer = group_of(1), *inner = child(outer, group_of(1));
-  cancel(child(inner, then(empty(), notes, "cancelled")));
+  oprun_op *leaf = then(empty(), notes, "cancelled"), *outer = around(around(leaf));
+  cancel(leaf);
   EXPECT("");
   add(suspended(1), outer);
   EXPECT("cancelled");
@@ -83,8 +83,8 @@ static void notes_at_home(oprun_op *op, void *word) {
 
 RULE_ON_BOTH(G2_a_child_with_on_runs_there) {
   home = queue(1);
-  oprun_op *group = group_of(1), *inner = child_on(group, group_of(1), home);
-  child(inner, plain_with(notes_at_home, "leaf"));
+  oprun_op *group = group_of(1);
+  child_on(group, around(plain_with(notes_at_home, "leaf")), home);
   child_on(group, then(plain_with(notes_at_home, "body"), notes_at_home, "done"), home);
   CHECK_EQ(oprun_queue_count(home), 2);
   EXPECT("");
@@ -127,8 +127,7 @@ RULE_ON_BOTH(G2_a_child_with_on_obeys_that_queue) {
 
 RULE_ON_BOTH(G2_a_compound_and_its_descendant_never_share_a_queue) {
   oprun_queue *q = queue(0), *other = queue(0);
-  oprun_op *outer = group_of(0), *inner = child(outer, group_of(0));
-  oprun_op *leaf = child_on(inner, async("leaf"), q);
+  oprun_op *inner = group_of(0), *leaf = child_on(inner, async("leaf"), q), *outer = around(inner);
   GIVES(oprun_queue_add(q, outer), WOULD_DEADLOCK);
   GIVES(oprun_queue_add_barrier(q, outer), WOULD_DEADLOCK);
   GIVES_NULL(oprun_queue_add_unique(q, named(outer, "name"), OPRUN_KEEP_EXISTING), WOULD_DEADLOCK,
@@ -139,9 +138,9 @@ RULE_ON_BOTH(G2_a_compound_and_its_descendant_never_share_a_queue) {
   GIVES(oprun_compound_add(outer, empty(), other), WOULD_DEADLOCK);
   GIVES(oprun_compound_add(inner, empty(), other), WOULD_DEADLOCK);
   oprun_op *guest = group_of(0);
-  child_on(child(guest, group_of(0)), empty(), other);
-  GIVES(oprun_compound_add(inner, guest, NULL), WOULD_DEADLOCK);
-  oprun_op *hosted = child_on(group_of(0), group_of(0), q);
+  child_on(guest, empty(), other);
+  GIVES(oprun_compound_add(inner, around(guest), NULL), WOULD_DEADLOCK);
+  oprun_op *hosted = child_on(group_of(0), around(empty()), q);
   GIVES(oprun_compound_add(hosted, empty(), q), WOULD_DEADLOCK);
   child_on(outer, empty(), q);
   finish(leaf);
@@ -172,6 +171,9 @@ RULE_ON_BOTH(G3_a_compound_that_was_added_empty_takes_no_children_and_succeeds) 
     OK(oprun_queue_resume(q));
     ENDS(group, "OK");
   }
+  oprun_op *inner = group_of(0), *outer = around(inner);
+  GIVES(oprun_compound_add(inner, empty(), NULL), ALREADY_FINISHED);
+  ENDS(add(queue(1), outer), "OK");
 }
 
 RULE_ON_BOTH(G3_a_compound_that_waits_takes_children) {
@@ -217,10 +219,9 @@ RULE_ON_BOTH(G3_misuses_of_a_compound_are_refused) {
 #define HAS_PROGRESS(op, expected) CHECK(fabs(oprun_op_progress(op) - (expected)) < 1e-6)
 
 RULE_ON_BOTH(G7_progress_is_the_mean_of_the_childrens) {
-  oprun_op *outer = group_of(0), *inner = child(outer, group_of(0));
-  HAS_PROGRESS(outer, 0);
-  oprun_op *a = child(inner, promise()), *b = child(inner, promise());
-  oprun_op *c = child(outer, promise());
+  HAS_PROGRESS(group_of(0), 0);
+  oprun_op *a = promise(), *inner = around(a), *outer = around(inner);
+  oprun_op *b = child(inner, promise()), *c = child(outer, promise());
   BECOMES(add(queue(1), outer), RUNNING);
   OK(oprun_op_set_progress(a, 0.5));
   HAS_PROGRESS(inner, 0.25);
@@ -240,8 +241,7 @@ RULE_ON_BOTH(G7_progress_is_the_mean_of_the_childrens) {
 }
 
 RULE_ON_BOTH(G7_a_compounds_observer_hears_of_its_descendants_progress) {
-  oprun_op *outer = group_of(0), *inner = child(outer, group_of(0));
-  oprun_op *leaf = child(inner, async("leaf"));
+  oprun_op *leaf = async("leaf"), *inner = around(leaf), *outer = around(inner);
   child(inner, promise());
   add(queue(1), outer);
   EXPECT("leaf");
@@ -255,10 +255,10 @@ RULE_ON_BOTH(G7_a_compounds_observer_hears_of_its_descendants_progress) {
 
 RULE_ON_BOTH(G7_a_compounds_priority_reaches_its_descendants) {
   oprun_queue *on = suspended(1);
-  oprun_op *outer = group_of(0), *inner = child(outer, group_of(0));
+  oprun_op *inner = group_of(0);
   add(on, with_priority(plain("rival"), 1));
   oprun_op *leaf = child_on(inner, with_priority(plain("leaf"), -5), on);
-  add(queue(1), outer);
+  oprun_op *outer = add(queue(1), around(inner));
   BECOMES(leaf, READY);
   settle();
   with_priority(outer, 2);

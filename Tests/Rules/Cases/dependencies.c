@@ -196,8 +196,7 @@ RULE(D4_diamonds_are_no_cycles_and_each_is_searched_once) {
 }
 
 RULE(D4_an_edge_between_a_compound_and_its_descendant_is_a_cycle_either_way) {
-  oprun_op *outer = compound(0, OPRUN_RUN_ALL), *inner = child(outer, compound(0, OPRUN_RUN_ALL));
-  oprun_op *leaf = child(inner, empty());
+  oprun_op *leaf = empty(), *inner = around(leaf), *outer = around(inner);
   GIVES(oprun_op_needs(outer, inner), CYCLE);
   GIVES(oprun_op_follows(outer, leaf), CYCLE);
   GIVES(oprun_op_needs(outer, needing(empty(), leaf)), CYCLE);
@@ -213,9 +212,8 @@ RULE(D4_an_edge_between_a_compound_and_its_descendant_is_a_cycle_either_way) {
 }
 
 RULE(D4_a_compound_cannot_contain_itself) {
-  oprun_op *outer = compound(0, OPRUN_RUN_ALL), *inner = compound(0, OPRUN_RUN_ALL);
+  oprun_op *inner = around(empty()), *outer = around(around(inner));
   GIVES(oprun_compound_add(outer, outer, NULL), CYCLE);
-  child(child(outer, compound(0, OPRUN_RUN_ALL)), inner);
   GIVES(oprun_compound_add(inner, outer, NULL), CYCLE);
 }
 

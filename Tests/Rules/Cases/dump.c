@@ -76,7 +76,7 @@ RULE_ON_BOTH(P5_the_dump_shows_a_barrier) {
 
 RULE_ON_BOTH(P5_the_dump_shows_children) {
   oprun_op *group = named(compound(1, OPRUN_RUN_ALL), "Group");
-  child(child(group, compound(1, OPRUN_RUN_ALL)), named(async("started"), "Leaf"));
+  child(group, around(named(async("started"), "Leaf")));
   child(group, named(empty(), "Sibling"));
   add(queue(1), group);
   EXPECT("started");

@@ -120,7 +120,7 @@ RULE(E2_create_falls_back_on_a_fixed_error) {
 
 RULE(E2_failing_badly_is_still_failing) {
   oprun_op *no_domain = promise(), *code_zero = promise();
-  oprun_op_fail(no_domain, NULL, 1, NULL);
+  OK(oprun_op_fail(no_domain, NULL, 1, NULL));
   ENDS(no_domain, "BAD_ARGUMENT");
   OK(oprun_op_fail(code_zero, "test", 0, "zero"));
   ENDS(code_zero, "zero");

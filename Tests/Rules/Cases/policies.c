@@ -54,7 +54,7 @@ RULE_ON_BOTH(G4_a_serial_compound_starts_nothing_after_the_first_error) {
     OK(oprun_compound_submit(group, fails, "b"));
     OK(oprun_compound_submit(group, must_not_run, NULL));
     child_on(group, plain("elsewhere"), queue(0));
-    child(child(group, compound(0, OPRUN_RUN_ALL)), plain("nested"));
+    child(group, around(plain("nested")));
     ENDS(add(queue(0), group), "CHILD_FAILED(b)");
     EXPECT("a b");
   }
@@ -99,9 +99,10 @@ static void wins(oprun_op *op, void *word) { OK(oprun_op_set_result(op, value(wo
 
 RULE_ON_BOTH(G4_a_winners_result_passes_through_nested_races_and_stays_its_own) {
   oprun_op *outer = compound(1, OPRUN_CANCEL_ON_SUCCESS);
-  group = child(outer, compound(1, OPRUN_CANCEL_ON_SUCCESS));
+  group = compound(1, OPRUN_CANCEL_ON_SUCCESS);
   child(group, failing("e"));
   oprun_op *winner = child(group, plain_with(wins, "result"));
+  child(outer, group);
   ENDS(add(queue(1), outer), "OK");
   CHECK(oprun_op_result(outer) && oprun_op_result(outer) == oprun_op_result(winner));
   OK(oprun_op_release(outer));
@@ -201,9 +202,10 @@ static void frees_its_slot(oprun_op *op, void *word) {
 RULE_ON_BOTH(G6_no_descendant_starts_once_a_handler_has_run) {
   oprun_queue *shared = queue(1);
   group = compound(0, OPRUN_RUN_ALL);
-  oprun_op *gate = promise();
-  child_on(child(group, compound(0, OPRUN_RUN_ALL)), needing(plain("before"), gate), shared);
-  first = child_on(child(group, compound(0, OPRUN_RUN_ALL)), async("first"), shared);
+  oprun_op *gate = promise(), *inner = compound(0, OPRUN_RUN_ALL);
+  child_on(group, needing(plain("before"), gate), shared);
+  first = child_on(inner, async("first"), shared);
+  child(group, inner);
   add(queue(1), group);
   EXPECT("first");
   finish(gate);
@@ -215,9 +217,8 @@ RULE_ON_BOTH(G6_no_descendant_starts_once_a_handler_has_run) {
 }
 
 static oprun_op *nest_with_completions(void) {
-  group = then(compound(1, OPRUN_RUN_ALL), notes, "outer");
-  oprun_op *inner = child(group, then(compound(1, OPRUN_RUN_ALL), notes, "inner"));
-  first = child(inner, then(plain("body"), notes, "leaf"));
+  first = then(plain("body"), notes, "leaf");
+  group = then(around(then(around(first), notes, "inner")), notes, "outer");
   return group;
 }
 

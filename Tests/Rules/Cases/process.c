@@ -6,9 +6,6 @@
 
 #include "fixture.h"
 
-static oprun_queue *home;
-static oprun_op *subject;
-
 static void in_a_child(void (*steps)(void)) {
   pid_t forked = fork();
   if (forked == 0) {
@@ -109,7 +106,8 @@ RULE(P2_workers_have_the_signal_mask_of_the_pools_first_user) {
 
 /* ThreadSanitizer cannot start threads in the child of a threaded process. */
 #if !__has_feature(thread_sanitizer)
-static oprun_queue *inherited_loop;
+static oprun_queue *home, *inherited_loop;
+static oprun_op *subject;
 static oprun_error *inherited_error;
 
 static void check_inherited_handles_are_bad(void) {
@@ -213,6 +211,8 @@ static void counts(oprun_op *op, oprun_error *error, void *context) {
 static void fails_somehow(oprun_op *op, void *context) { oprun_op_fail(op, "test", 1, "e"); }
 
 TEST(P4_without_memory_calls_are_refused_and_accepted_work_calls_back) {
+  /* Until a thread has its own heap, each of its failed allocations is very slow in glibc. */
+  ENDS(add(queue(1), plain_with(fails_somehow, NULL)), "e");
   oprun_queue *q = suspended(0);
   long accepted = 0;
   for (; accepted < 1000; accepted++) OK(oprun_queue_submit(q, fails_somehow, NULL, counts, NULL));

@@ -29,9 +29,9 @@ RULE(O7_the_last_release_abandons_an_operation_that_was_never_added) {
 }
 
 RULE(O7_children_are_abandoned_with_their_compound) {
-  oprun_op *outer = then(compound(0, OPRUN_RUN_ALL), notes_abandoned, "outer");
-  oprun_op *inner = child(outer, then(compound(1, OPRUN_RUN_ALL), notes_abandoned, "inner"));
-  oprun_op *leaf = child(inner, then(plain_with(must_not_run, NULL), notes_abandoned, "leaf"));
+  oprun_op *leaf = then(plain_with(must_not_run, NULL), notes_abandoned, "leaf");
+  oprun_op *inner = then(around(leaf), notes_abandoned, "inner");
+  oprun_op *outer = then(around(inner), notes_abandoned, "outer");
   OK(oprun_op_release(inner));
   EXPECT("");
   OK(oprun_op_release(outer));

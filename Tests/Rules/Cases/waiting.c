@@ -233,10 +233,10 @@ RULE_ON_BOTH(Q8_no_wait_for_the_own_operation_its_compounds_or_their_queue) {
   home = queue(0);
   add(home, then(plain_with(waits_for_itself, "body"), waits_for_itself, "completion"));
   EXPECT("body completion");
-  oprun_op *outer = compound(0, OPRUN_RUN_ALL), *inner = child(outer, compound(1, OPRUN_RUN_ALL));
+  oprun_op *inner = compound(1, OPRUN_RUN_ALL);
   child(inner, then(plain_with(waits_for_itself, "leaf"), waits_for_itself, "completion"));
   child_on(inner, plain_with(waits_for_itself, "elsewhere"), pool_queue(0));
-  add(home, outer);
+  add(home, around(inner));
   EXPECT("leaf completion elsewhere");
 }
 
@@ -329,8 +329,8 @@ RULE(Q9_current_is_the_queue_whose_callback_this_is) {
   add(a, then_on(then(plain_with(notes_current, NULL), notes_current, ""), b, notes_current, ""));
   EXPECT("a a b");
   oprun_op *outer = then(compound(1, OPRUN_RUN_ALL), notes_current, "");
-  child(child(outer, compound(1, OPRUN_RUN_ALL)), plain_with(notes_current, NULL));
-  child(child_on(outer, compound(1, OPRUN_RUN_ALL), b), plain_with(notes_current, NULL));
+  child(outer, around(plain_with(notes_current, NULL)));
+  child_on(outer, around(plain_with(notes_current, NULL)), b);
   add(a, outer);
   EXPECT("a b a");
   finish(then(promise(), notes_current, ""));
