@@ -9,6 +9,10 @@ endif()
 include(GNUInstallDirs)
 
 find_program(OPRUN_SWIFTC swiftc REQUIRED DOC "The Swift compiler")
+file(REAL_PATH ${OPRUN_SWIFTC} swiftc)
+cmake_path(GET swiftc PARENT_PATH toolchain)
+find_program(OPRUN_OBJCOPY llvm-objcopy HINTS ${toolchain} REQUIRED DOC "The Swift toolchain's")
+
 set(core ${PROJECT_SOURCE_DIR}/Sources/OpRunCore)
 set(platform ${PROJECT_SOURCE_DIR}/Sources/CPlatform)
 set(packaging ${PROJECT_SOURCE_DIR}/Sources/Packaging)
@@ -31,11 +35,13 @@ target_compile_options(oprun_shims PRIVATE -O2 -fPIC -ffunction-sections -fno-lt
 
 # Both libraries are this one object, in which only oprun_* is global. Embedded Swift's runtime
 # has the same names as the ordinary one, so a Swift program would otherwise mix the two.
+# Swift also makes its exports protected, and a non-PIE program cannot take the address of those.
 add_custom_command(
   OUTPUT oprun.o
   COMMAND ${CMAKE_LINKER} -r --force-group-allocation core.o $<TARGET_OBJECTS:oprun_shims>
           -o merged.o
-  COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=oprun_* merged.o
+  COMMAND ${OPRUN_OBJCOPY} --wildcard --keep-global-symbol=oprun_*
+          --set-symbol-visibility=oprun_*=default merged.o
   COMMAND ${CMAKE_LINKER} -r --gc-sections --gc-keep-exported merged.o -o oprun.o
   DEPENDS core.o oprun_shims $<TARGET_OBJECTS:oprun_shims>
   COMMENT "Hiding all but the C API"
@@ -60,7 +66,7 @@ set_target_properties(oprun PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${packaging}/oprun.map)
 target_link_options(oprun PRIVATE
-  LINKER:--gc-sections,--as-needed,-z,defs,-z,nodelete
+  LINKER:--gc-sections,--as-needed,-Bsymbolic-functions,-z,defs,-z,nodelete
   LINKER:--version-script=${packaging}/oprun.map)
 target_link_libraries(oprun PRIVATE m)
 

@@ -41,7 +41,7 @@ static void report(oprun_op *all, oprun_error *error, void *context) {
   for (size_t i = 0; error && i < oprun_error_underlying_count(error); i++) {
     char line[4096];
     oprun_error_describe(oprun_error_underlying(error, i), line, sizeof line);
-    fputs(line, stderr);
+    fprintf(stderr, "%s\n", line);
   }
   exit_status = error ? EXIT_FAILURE : EXIT_SUCCESS;
   /* Stop polling before the last release closes the descriptor. This also ends uv_run. */

@@ -41,6 +41,12 @@ exports_exactly_the_header() {
   readelf -g "$archive" | grep 'no section groups'
 }
 
+links_without_pie() {
+  echo 'int main(void) { uint32_t (*volatile call)(void) = oprun_version; return !call(); }' >main.c
+  compile cc main.c oprun -include oprun.h -fno-pie -no-pie
+  consumer ./program
+}
+
 header_is_clean_c_and_cpp() {
   local strict=(-pedantic-errors -Wall -Wextra -Wconversion -Wshadow -Wundef -Werror
     -fsyntax-only -I "$root/include")
