@@ -140,8 +140,32 @@ def test_coroutine_whose_event_loop_has_closed_fails(queue):
     async def make():
         return Operation(lambda _: asyncio.sleep(0))
 
-    with pytest.raises(RuntimeError, match="needs an event loop"):
+    with pytest.raises(RuntimeError, match="event loop closed"):
         queue.add(asyncio.run(make())).result(PATIENCE)
+
+
+def test_closing_the_event_loop_fails_a_coroutine_that_it_left(queue):
+    async def main():
+        started = asyncio.Event()
+        operation = queue.submit(forever, started)
+        await started.wait()
+        return operation
+
+    event_loop = asyncio.new_event_loop()
+    operation = event_loop.run_until_complete(main())
+    event_loop.close()
+    with pytest.raises(RuntimeError, match="event loop closed"):
+        operation.result(PATIENCE)
+
+
+def test_backlog_of_coroutines_ends_with_the_event_loop(queue):
+    async def main():
+        started = asyncio.Event()
+        operations = [queue.submit(forever, started) for _ in range(100)]
+        await started.wait()
+        return operations
+
+    assert all(each.exception(PATIENCE) for each in asyncio.run(main()))
 
 
 def test_end_of_the_event_loop_cancels_running_coroutines(queue):

@@ -91,6 +91,25 @@ def test_no_callback_enters_a_finalized_interpreter():
     assert run(source) == []
 
 
+def test_exit_while_a_daemon_thread_runs_a_loop():
+    source = """
+        import ctypes, oprun, threading
+        started = threading.Event()
+
+        def tick():
+            loop = oprun.Loop()
+            while True:
+                loop.add(oprun.Operation(lambda _: started.set(), delay=0.05))
+                loop.run()
+
+        threading.Thread(target=tick, daemon=True).start()
+        started.wait()
+        libc = ctypes.CDLL(None)
+        libc["__cxa_atexit"](libc.usleep, ctypes.c_void_p(200_000), None)
+    """
+    assert run(source) == []
+
+
 def test_fork_under_load():
     source = """
         import asyncio, oprun, os, sys, threading, warnings

@@ -22,8 +22,9 @@ from ._executor import Executor
 from ._library import VERSION as __version__
 from ._loop import Loop
 from ._manual import AsyncOperation, Promise
-from ._operation import Event, Operation, Options, Retry, State
+from ._operation import Operation, Options, Retry
 from ._queue import Queue, Stats
+from ._states import Event, State
 
 __all__ = [
     "DEFAULT_WIDTH",

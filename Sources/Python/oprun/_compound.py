@@ -22,6 +22,7 @@ class Policy(enum.IntEnum):
 
 class _CompoundRecord(Record):
     def __init__(self, policy: Policy) -> None:
+        super().__init__()
         self.policy = policy
         self.children: list[Record] = []
         # The compound may end between accepting a child and our listing it.
@@ -39,7 +40,7 @@ class _CompoundRecord(Record):
 
     def value(self) -> Any:
         with self.lock:
-            if self.ended:
+            if self.succeeded is not None:
                 return self.result
             if self.policy is Policy.CANCEL_ON_SUCCESS:
                 return next((child.result for child in self.children if child.succeeded), None)

@@ -3,13 +3,14 @@
 import asyncio
 import sys
 import weakref
-from asyncio import AbstractEventLoop
+from asyncio import AbstractEventLoop, Task
+from typing import Any
 
 from . import _interrupts
 from . import _library as c
 from ._errors import Code, check, created
 
-_BUDGET_MS = 5  # How long one drain may keep the event loop from its other work.
+BUDGET_MS = 5  # How long one drain may keep its caller from other matters.
 
 # Dropped loop queues on which a callback was still due, for an operation that runs elsewhere.
 _orphans: dict[int, bool] = {}
@@ -34,7 +35,7 @@ def discard(loop: int) -> None:
 
 def drain_for_event_loop(loop: int) -> None:
     c.loop_adopt(loop)  # An event loop may stop, and go on in another thread.
-    check(_interrupts.host(c.loop_drain, loop, _BUDGET_MS))
+    check(_interrupts.host(c.loop_drain, loop, BUDGET_MS))
 
 
 class Waker:
@@ -43,6 +44,7 @@ class Waker:
     handle = 0
 
     def __init__(self, event_loop: AbstractEventLoop) -> None:
+        self.attempts: dict[Task[Any], Any] = {}  # Kept here so that they go with the event loop.
         self.handle = create(b"asyncio", 0)
         event_loop.add_reader(c.loop_fd(self.handle), self._drain)
         _wakers[event_loop] = weakref.ref(self)

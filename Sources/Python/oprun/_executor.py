@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 from . import _library as c
 from ._arguments import UINT32
 from ._errors import Code, refusal
+from ._future import LightFuture
 from ._queue import Queue, queues
 
 P = ParamSpec("P")
@@ -89,10 +90,10 @@ class Executor(ThreadPoolExecutor):
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         queue = self._queue
-        future: Future[T] = Future()
+        future: Future[T] = LightFuture()
         key = c.new_key()
         _calls[key] = queue, future, fn, args, kwargs
-        if code := c.queue_submit(queue._handle, _RUN, 0, None, key):
+        if code := c.queue_submit(queue._handle, _RUN, None, None, key):
             del _calls[key]
             raise queue.refusal(code)
         return future

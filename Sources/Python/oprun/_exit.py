@@ -9,17 +9,22 @@ from . import _interrupts, pool
 from . import _library as c
 from ._executor import ExecutorQueue
 from ._loop import Loop
-from ._operation import State
-from ._queue import queues
+from ._queue import Queue, queues
 from ._record import records
+from ._states import State
 
 # How long cancelled bodies have to return. After that they are left, as daemon threads are.
 _GRACE = 1.0
 
 
+def _live_queues() -> list[Queue]:
+    # Other threads may be making queues, and only `valuerefs` copies in one step.
+    return [queue for reference in queues.valuerefs() if (queue := reference()) is not None]
+
+
 def _finish_executors() -> None:
     ExecutorQueue.interpreter_is_exiting = True
-    executors = [queue for queue in list(queues.values()) if isinstance(queue, ExecutorQueue)]
+    executors = [queue for queue in _live_queues() if isinstance(queue, ExecutorQueue)]
     for queue in executors:
         queue.close()
     for queue in executors:
@@ -28,7 +33,7 @@ def _finish_executors() -> None:
 
 def _stop_operations() -> None:
     try:
-        pool_queues = [queue for queue in list(queues.values()) if not isinstance(queue, Loop)]
+        pool_queues = [queue for queue in _live_queues() if not isinstance(queue, Loop)]
         for queue in pool_queues:
             queue.close()
             queue.cancel_all()

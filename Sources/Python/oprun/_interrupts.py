@@ -40,7 +40,7 @@ def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) ->
         left = deadline - time.monotonic()
         if code != Code.NOT_FINISHED or left <= 0:
             return code
-        if pool_has_stopped:
+        if pool_has_stopped and _is_main_thread():
             raise RuntimeError("cannot wait for operations after interpreter shutdown")
 
 

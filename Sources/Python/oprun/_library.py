@@ -9,12 +9,15 @@ from ctypes import c_int32 as int32
 from ctypes import c_int64 as int64
 from ctypes import c_size_t as size
 from ctypes import c_uint32 as uint32
-from ctypes import c_uint64 as handle
+from ctypes import c_uint64 as uint64
 from ctypes import c_void_p as pointer
 from pathlib import Path
 from typing import Any
 
 FOREVER = -1
+
+# Going in, ctypes converts a c_void_p fastest. Coming out, a c_uint64 gives 0 for null.
+handle = pointer
 
 # A context is a key into a table, never an address.
 new_key = itertools.count(1).__next__
@@ -42,7 +45,7 @@ def _blocking(name: str, *arguments: type) -> Any:
 
 def callback(function: Callable[..., None], arguments: int) -> pointer:
     """Makes a C function that passes on its first few arguments, and is never collected."""
-    thunk = ctypes.CFUNCTYPE(None, *[handle] * arguments)(function)
+    thunk = ctypes.CFUNCTYPE(None, *[uint64] * arguments)(function)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thunk))
     return ctypes.cast(thunk, pointer)
 
@@ -53,7 +56,7 @@ Text = Callable[..., bytes | None]
 version: Int = _quick("version", uint32)
 last_refusal: Int = _quick("last_refusal", int32)
 
-error_create: Int = _quick("error_create", handle, text, int64, text)
+error_create: Int = _quick("error_create", uint64, text, int64, text)
 error_add_underlying: Int = _quick("error_add_underlying", int32, handle, handle)
 error_set_info: Int = _quick("error_set_info", int32, handle, text, text)
 error_set_payload: Int = _quick("error_set_payload", int32, handle, handle, pointer)
@@ -63,15 +66,15 @@ error_code: Int = _quick("error_code", int64, handle)
 error_message: Text = _quick("error_message", text, handle)
 error_info: Text = _quick("error_info", text, handle, text)
 error_info_key: Text = _quick("error_info_key", text, handle, size)
-error_payload: Int = _quick("error_payload", handle, handle)
+error_payload: Int = _quick("error_payload", uint64, handle)
 error_underlying_count: Int = _quick("error_underlying_count", size, handle)
-error_underlying: Int = _quick("error_underlying", handle, handle, size)
+error_underlying: Int = _quick("error_underlying", uint64, handle, size)
 error_describe: Int = _quick("error_describe", size, handle, pointer, size)
 
-op_create: Int = _quick("op_create", handle, pointer, handle)
-op_create_async: Int = _quick("op_create_async", handle, pointer, handle)
-op_create_promise: Int = _quick("op_create_promise", handle)
-op_retain: Int = _quick("op_retain", handle, handle)
+op_create: Int = _quick("op_create", uint64, pointer, handle)
+op_create_async: Int = _quick("op_create_async", uint64, pointer, handle)
+op_create_promise: Int = _quick("op_create_promise", uint64)
+op_retain: Int = _quick("op_retain", uint64, handle)
 op_release: Int = _quick("op_release", int32, handle)
 op_set_name: Int = _quick("op_set_name", int32, handle, text)
 op_needs: Int = _quick("op_needs", int32, handle, handle)
@@ -96,19 +99,19 @@ op_is_cancelled: Int = _quick("op_is_cancelled", int32, handle)
 op_attempts: Int = _quick("op_attempts", uint32, handle)
 op_progress: Callable[[int], float] = _quick("op_progress", double, handle)
 op_name: Text = _quick("op_name", text, handle)
-op_error: Int = _quick("op_error", handle, handle)
+op_error: Int = _quick("op_error", uint64, handle)
 
-compound_create: Int = _quick("compound_create", handle, uint32, int32)
+compound_create: Int = _quick("compound_create", uint64, uint32, int32)
 compound_add: Int = _quick("compound_add", int32, handle, handle, handle)
 
-queue_create: Int = _quick("queue_create", handle, text, uint32)
-queue_retain: Int = _quick("queue_retain", handle, handle)
+queue_create: Int = _quick("queue_create", uint64, text, uint32)
+queue_retain: Int = _quick("queue_retain", uint64, handle)
 queue_release: Int = _quick("queue_release", int32, handle)
 queue_add: Int = _quick("queue_add", int32, handle, handle)
 queue_add_barrier: Int = _quick("queue_add_barrier", int32, handle, handle)
 queue_submit: Int = _quick("queue_submit", int32, handle, pointer, handle, pointer, handle)
-queue_add_unique: Int = _quick("queue_add_unique", handle, handle, handle, int32)
-queue_find: Int = _quick("queue_find", handle, handle, text)
+queue_add_unique: Int = _quick("queue_add_unique", uint64, handle, handle, int32)
+queue_find: Int = _quick("queue_find", uint64, handle, text)
 queue_set_width: Int = _quick("queue_set_width", int32, handle, uint32)
 queue_set_capacity: Int = _quick("queue_set_capacity", int32, handle, size)
 queue_set_rate: Int = _quick("queue_set_rate", int32, handle, uint32, int64, uint32)
@@ -121,14 +124,13 @@ queue_wait: Int = _blocking("queue_wait", handle, int64)
 queue_wait_for_room: Int = _blocking("queue_wait_for_room", handle, int64)
 queue_count: Int = _quick("queue_count", size, handle)
 queue_name: Text = _quick("queue_name", text, handle)
-queue_current: Int = _quick("queue_current", handle)
+queue_current: Int = _quick("queue_current", uint64)
 queue_stats: Int = _quick("queue_stats", int32, handle, pointer)
 
-loop_create: Int = _quick("loop_create", handle, text, uint32)
+loop_create: Int = _quick("loop_create", uint64, text, uint32)
 loop_adopt: Int = _quick("loop_adopt", int32, handle)
 loop_fd: Int = _quick("loop_fd", int32, handle)
 loop_drain: Int = _quick("loop_drain", int32, handle, int64)
-loop_run: Int = _blocking("loop_run", handle, int64)
 
 pool_set_max_threads: Int = _quick("pool_set_max_threads", int32, uint32)
 pool_set_stack_size: Int = _quick("pool_set_stack_size", int32, size)

@@ -1,12 +1,12 @@
 """Queues that run on a thread of the program's."""
 
 import asyncio
-import functools
+import select
 from typing import Self
 
 from . import _draining, _interrupts
 from . import _library as c
-from ._arguments import UNLIMITED, milliseconds
+from ._arguments import INT32, UNLIMITED, milliseconds
 from ._errors import Code, check, refusal
 from ._queue import Queue
 
@@ -37,7 +37,7 @@ class Loop(Queue):
 
     def run(self, timeout: float | None = None) -> bool:
         """Drains and sleeps until no work or callback is left. False if the time runs out."""
-        return self._wait(functools.partial(_interrupts.host, c.loop_run), timeout)
+        return self._wait(_drain_or_sleep, timeout)
 
     def drain(self, budget: float = _interrupts.SLICE) -> None:
         """Runs callbacks until none is ready or `budget` seconds are spent. It never blocks."""
@@ -64,3 +64,14 @@ class Loop(Queue):
 
     def _drain_for_event_loop(self) -> None:
         _draining.drain_for_event_loop(self._handle)
+
+
+def _drain_or_sleep(loop: int, timeout_ms: int) -> int:
+    """Unlike oprun_loop_run, it sleeps in Python, where a daemon thread can safely be ended."""
+    budget_ms = min(timeout_ms, _draining.BUDGET_MS)
+    code = _interrupts.host(c.loop_drain, loop, budget_ms) or c.queue_wait(loop, 0)
+    if code == Code.NOT_FINISHED:
+        poller = select.poll()
+        poller.register(c.loop_fd(loop), select.POLLIN)
+        poller.poll(min(timeout_ms, INT32[-1]))
+    return code

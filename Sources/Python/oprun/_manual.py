@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 class _ManualRecord(Record):
     def __init__(self) -> None:
+        super().__init__()
         # Of two threads that race to finish, the loser must not replace the result.
         self.lock = threading.RLock()
 

@@ -1,7 +1,6 @@
 """Operations."""
 
 import asyncio
-import enum
 import functools
 import sys
 from asyncio import _get_running_loop
@@ -16,31 +15,11 @@ from ._draining import Waker, wake
 from ._errors import Cancelled, Code, check, created, refusal
 from ._handle import QueueReference, Reference, optional_queue
 from ._record import END, Record, records, this_thread
+from ._states import Event, State
 from ._translation import as_error, as_exception, describe
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
-
-
-class State(enum.IntEnum):
-    """States only advance, and may be skipped."""
-
-    CREATED = 1
-    WAITING = 2
-    READY = 3
-    RUNNING = 4
-    FINISHED = 5
-
-
-class Event(enum.IntEnum):
-    """What an observer hears. The first four equal the states of the same name."""
-
-    WAITING = 2
-    READY = 3
-    RUNNING = 4
-    FINISHED = 5
-    CANCEL_REQUESTED = 16
-    PROGRESSED = 17
 
 
 class Retry(NamedTuple):
@@ -94,14 +73,13 @@ class Operation(Reference, Generic[T_co]):
         self._handle = record.handle = created(handle)
         self._record = records[handle] = record
         record.kind = type(self)
-        if code := c.op_on_complete(handle, 0, END, 0):
+        if code := c.op_on_complete(handle, None, END, None):
             del records[handle]
             check(code)
 
     def _adopt_body(self, body: Callable[[], Any], record: Record) -> None:
-        record.call = body, (), {}
-        record.event_loop = _get_running_loop()
-        self._adopt(c.op_create_async(RUN, 0), record)
+        record.call = body, (), {}, _get_running_loop()
+        self._adopt(c.op_create_async(RUN, None), record)
 
     def _configure(
         self,
@@ -254,7 +232,7 @@ class Operation(Reference, Generic[T_co]):
 
     def __await__(self) -> Generator[Any, None, T_co]:
         """Cancelling the task cancels the operation, and the other way round."""
-        if not self._record.ended or self._record.completions_due:
+        if self._record.succeeded is None or self._record.completions_due:
             event_loop = asyncio.get_running_loop()
             ended = event_loop.create_future()
             self._record.on_complete(functools.partial(wake, ended), Waker.of(event_loop).handle)
@@ -345,11 +323,9 @@ def calling(
 ) -> Operation[Any]:
     """An operation whose body is `function(*arguments, **keywords)`."""
     require_callable(function, "a body")
-    record = Record()
-    record.call = function, arguments, keywords
-    record.event_loop = _get_running_loop()
+    record = Record((function, arguments, keywords, _get_running_loop()))
     operation: Operation[Any] = object.__new__(Operation)
-    operation._adopt(c.op_create_async(RUN, 0), record)
+    operation._adopt(c.op_create_async(RUN, None), record)
     return operation
 
 

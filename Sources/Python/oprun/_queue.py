@@ -11,8 +11,9 @@ from ._arguments import DEFAULT_WIDTH, SIZE, UINT32, integer, milliseconds
 from ._container import AnyOperation, Container
 from ._errors import Code, check, created, refusal
 from ._handle import QueueReference
-from ._operation import Operation, State, handle_of, reference
+from ._operation import Operation, handle_of, reference
 from ._record import records
+from ._states import State
 
 _KEEP_EXISTING = 1
 _REPLACE_EXISTING = 2

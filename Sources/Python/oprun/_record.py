@@ -13,35 +13,50 @@ from typing import Any
 from . import _interrupts
 from . import _library as c
 from ._errors import check
+from ._states import Event
 from ._translation import as_error
 
-_FINISHED = 5
+# A function, its arguments and keywords, and the event loop for the coroutine that it may give.
+Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any], AbstractEventLoop | None]
 
 
 class Record:
-    """Most operations use few of these fields, so the class supplies the defaults."""
-
+    __slots__ = (
+        "_exceptions",
+        "call",
+        "cancel_handler",
+        "completions_due",
+        "dependencies",
+        "exception",
+        "handle",
+        "kind",
+        "parent",
+        "result",
+        "succeeded",
+        "task",
+    )
     handle: int
     kind: type[Any]
-    call: tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]] | None = None
-    event_loop: AbstractEventLoop | None = None  # Where a coroutine would run.
-    task: Task[Any] | None = None
-    cancel_handler: Callable[[], object] | None = None
 
-    result: Any = None
-    exception: BaseException | None = None  # Made when it is first asked for.
-    ended = False
-    succeeded = False
-    completions_due = 0
-
-    parent: "Record | None" = None
-    dependencies: list[tuple["Record", bool]] | None = None  # True for those that it needs.
+    def __init__(self, call: Call | None = None) -> None:
+        self.call = call
+        self.task: Task[Any] | None = None
+        self.cancel_handler: Callable[[], object] | None = None
+        self.result: Any = None
+        self.exception: BaseException | None = None  # Made when it is first asked for.
+        self.succeeded: bool | None = None  # None until it has ended.
+        self.completions_due = 0
+        self.parent: Record | None = None
+        self.dependencies: list[tuple[Record, bool]] | None = None  # True for those it needs.
+        self._exceptions: list[object] | None = None
 
     @property
     def exceptions(self) -> list[object]:
         """Keeps alive the exceptions that its error may include: its own, and relatives' lists."""
-        kept: list[object] = vars(self).setdefault("_exceptions", [])
-        return kept
+        empty: list[object] = []  # Made first, as allocating may let another thread run.
+        if self._exceptions is None:
+            self._exceptions = empty
+        return self._exceptions
 
     def value(self) -> Any:
         return self.result
@@ -56,14 +71,13 @@ class Record:
             return c.op_finish(self.handle, error)
 
     def end(self, error: int) -> None:
-        self.call = self.event_loop = self.cancel_handler = None
+        self.call = self.cancel_handler = None
         if self.dependencies:
             if error:
                 self.exceptions.extend(d.exceptions for d, needed in self.dependencies if needed)
             if not self.completions_due:
                 self.dependencies = None
         self.succeeded = not error
-        self.ended = True
 
     def set_cancel_handler(self, handler: Callable[[], object] | None) -> None:
         # Removing the old handler first waits for it, if another thread is running it.
@@ -82,7 +96,7 @@ class Record:
 
     def completion_is_over(self) -> None:
         self.completions_due -= 1
-        if self.ended and not self.completions_due:
+        if self.succeeded is not None and not self.completions_due:
             self.dependencies = None
 
     def observe(self, observer: Callable[[int], object], queue: int) -> None:
@@ -126,7 +140,7 @@ def _complete(handle: int, error: int, key: int) -> None:
 
 def _observe(handle: int, event: int, key: int) -> None:
     event &= 0xFFFF_FFFF  # It is an int32_t, so the register's upper half means nothing.
-    _, observer = _listeners.pop(key) if event == _FINISHED else _listeners[key]
+    _, observer = _listeners.pop(key) if event == Event.FINISHED else _listeners[key]
     _notify(observer, event)
 
 
