@@ -103,6 +103,13 @@ func refuse(_ code: Code, in function: StaticString) -> oprun_code {
   return code.rawValue
 }
 
+/// Destroys the value that a call replaced or refused, and returns that call's code.
+func status(_ code: oprun_code, destroying parcel: Parcel) -> oprun_code {
+  parcel.destroy()
+  if code != 0 { ThreadState.current.lastRefusal = code }
+  return code
+}
+
 /// An argument that must not be null.
 @inline(__always)
 func required<Value>(_ value: Value?) throws(Code) -> Value {

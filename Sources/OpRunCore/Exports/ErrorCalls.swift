@@ -70,11 +70,11 @@ public func oprun_error_set_payload(
   _ error: OpaquePointer?, _ value: UnsafeMutableRawPointer?, _ destroy: oprun_destroy_fn?
 ) -> oprun_code {
   var loser = Parcel(value: value, destroyer: destroy)
-  defer { loser.destroy() }
-  return status(error: error) { record throws(Code) in
+  let code = status(error: error) { record throws(Code) in
     try record.checkNotFrozen()
     swap(&loser, &record.fields.payload)
   }
+  return status(code, destroying: loser)
 }
 
 @_cdecl("oprun_error_retain") @implementation

@@ -95,10 +95,10 @@ public func oprun_op_set_result(
   _ op: OpaquePointer?, _ value: UnsafeMutableRawPointer?, _ destroy: oprun_destroy_fn?
 ) -> oprun_code {
   var loser = Parcel(value: value, destroyer: destroy)
-  defer { loser.destroy() }
-  return status(operation: op) { operation, _ throws(Code) in
+  let code = status(operation: op) { operation, _ throws(Code) in
     loser = try operation.setResult(loser)
   }
+  return status(code, destroying: loser)
 }
 
 @_cdecl("oprun_op_finish") @implementation

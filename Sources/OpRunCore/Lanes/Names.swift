@@ -70,6 +70,7 @@ extension Lane {
   static func find(_ name: CString, in queue: Handle, _ effects: inout Effects) throws(Code)
     -> Handle
   {
+    try Text.length(of: name)
     var found = Handle.none
     try withNames(of: queue, &effects) { index, _ throws(Code) in
       found = try retainLatest(name, in: &index)
@@ -78,6 +79,7 @@ extension Lane {
   }
 
   static func cancel(named name: CString, in queue: Handle, _ effects: inout Effects) throws(Code) {
+    try Text.length(of: name)
     try withNames(of: queue, &effects) { index, effects in cancel(name, in: &index, &effects) }
   }
 

@@ -41,6 +41,16 @@ extension Lane {
     return false
   }
 
+  /// For a retry that has kept its slot, and so starts without a claim. Needs no latch.
+  func takeStartOrSayWhen() -> Time? {
+    lock()
+    defer { unlock() }
+    guard has(.hasRate), let details = fields.details else { return nil }
+    guard details.fields.rate.nextStart.hasPassed else { return details.fields.rate.nextStart }
+    details.fields.rate.take()
+    return nil
+  }
+
   func rateTimerFired() {
     fields.details?.fields.rate.timer?.disarm()
     fields.flags.remove(.throttled)

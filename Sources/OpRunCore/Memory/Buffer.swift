@@ -49,6 +49,26 @@ struct Buffer<Element>: RandomAccessCollection, MutableCollection {
     return self[count]
   }
 
+  /// Swift's own sort allocates.
+  func heapSort(by precedes: (Element, Element) -> Bool) {
+    var (start, end) = (count / 2, count)
+    while end > 1 {
+      if start > 0 {
+        start -= 1
+      } else {
+        end -= 1
+        (self[0], self[end]) = (self[end], self[0])
+      }
+      var parent = start
+      while case var child = 2 * parent + 1, child < end {
+        if child + 1 < end && precedes(self[child], self[child + 1]) { child += 1 }
+        guard precedes(self[parent], self[child]) else { break }
+        (self[parent], self[child]) = (self[child], self[parent])
+        parent = child
+      }
+    }
+  }
+
   /// Hands the elements over, and is left empty.
   mutating func take() -> Buffer {
     defer { self = Buffer() }

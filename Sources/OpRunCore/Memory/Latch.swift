@@ -32,8 +32,11 @@ struct Latch: ~Copyable {
   @inline(__always)
   func unlock() { word.store(tag, ordering: .releasing) }
 
+  /// Gives up after a tenth of a second or so.
+  func lockPatiently(tag: UInt32) -> Bool { lockSlowly(tag: tag, patience: 400) }
+
   @inline(never)
-  func lockSlowly(tag: UInt32, patience: Int) -> Bool {
+  private func lockSlowly(tag: UInt32, patience: Int) -> Bool {
     var backoff = Backoff()
     while backoff.tries < patience {
       let seen = word.load(ordering: .relaxed)

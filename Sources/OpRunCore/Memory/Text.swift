@@ -7,8 +7,7 @@ struct Text {
 
   @inline(never)
   init(_ string: CString) throws(Code) {
-    let length = strnlen(string, Int(OPRUN_MAX_STRING) + 1)
-    guard length <= OPRUN_MAX_STRING else { throw .badArgument }
+    let length = try Self.length(of: string)
     let isShort = length + 2 <= Slab.text.cellSize
     guard let storage = isShort ? try Slab.text.allocate().cell : malloc(length + 2) else {
       throw .noMemory
@@ -23,7 +22,24 @@ struct Text {
     try self.init(string)
   }
 
+  @discardableResult
+  static func length(of string: CString) throws(Code) -> Int {
+    let length = strnlen(string, Int(OPRUN_MAX_STRING) + 1)
+    guard length <= OPRUN_MAX_STRING else { throw .badArgument }
+    return length
+  }
+
   var cString: CString { UnsafePointer((storage + 1).typed()) }
+
+  /// Copies as much as fits with a terminator, and does not cut a character in two.
+  func copy(to target: UnsafeMutableRawBufferPointer) {
+    var length = strnlen(cString, target.count - 1)
+    for _ in 0..<3 where UInt8(truncatingIfNeeded: cString[length]) >> 6 == 2 && length > 0 {
+      length -= 1
+    }
+    target.copyMemory(from: UnsafeRawBufferPointer(start: cString, count: length))
+    target[length] = 0
+  }
 
   @inline(never)
   func discard() {

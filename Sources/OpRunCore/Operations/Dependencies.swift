@@ -101,6 +101,7 @@ extension Operation {
     dependency.fields.holds &+= 1
     life.insert(.awaits)
     dependency.life.insert(.awaited)
+    Trace.record(.edge, dependency, self)
     if let theirs {
       theirs.append(edge)
       ours.fields.blockers &+= 1
@@ -134,7 +135,6 @@ extension Operation {
         continue
       }
       ties.remove(edge)
-      Trace.record(.release, self, dependent)
       dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects)
       dependent.unlock()
       backoff = Backoff()

@@ -99,7 +99,13 @@ extension Operation {
       try deliverEvents(on: runner, &effects)
       life.remove(.delivering)
     }
-    guard life.phase == .pausing else { return try deliver(on: runner, &effects) }
+    if life.phase == .pausing, let time = seat?.page.lane.takeStartOrSayWhen() {
+      life.insert(.timer)
+      timer?.arm(at: time, &effects)
+    }
+    guard life.phase == .pausing, !life.has(.timer) else {
+      return try deliver(on: runner, &effects)
+    }
     try run(on: runner, &effects)
   }
 
