@@ -28,7 +28,9 @@ static int (*real_clock_gettime)(clockid_t, struct timespec *);
 
 static void forget_sleepers(void) { memset(sleepers, 0, sizeof sleepers); }
 
+/* Another library's constructor may need this before its turn. */
 __attribute__((constructor)) static void find_libc(void) {
+  if (real_syscall) return;
   real_syscall = dlsym(RTLD_NEXT, "syscall");
   real_clock_gettime = dlsym(RTLD_NEXT, "clock_gettime");
   pthread_atfork(NULL, NULL, forget_sleepers);
@@ -42,6 +44,7 @@ static struct timespec shifted(struct timespec time, int64_t milliseconds) {
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
+  find_libc();
   int result = real_clock_gettime(clock, time);
   if (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE) *time = shifted(*time, lead);
   return result;
@@ -67,6 +70,7 @@ static long sleep_until(long address, long expected, const struct timespec *dead
 }
 
 long syscall(long number, ...) {
+  find_libc();
   long word[6];
   va_list arguments;
   va_start(arguments, number);
