@@ -1,0 +1,53 @@
+/* What P4 says of particular shortages. */
+#include <errno.h>
+
+#include "injection.h"
+#include "process.h"
+
+TEST(refused_first_thread_fails_the_queue_but_not_a_loop) {
+  atomic_long calls = 0;
+  inject(THREADS, 0, true);
+  CHECK(!oprun_queue_create(NULL, OPRUN_SERIAL) && errno == ENOMEM);
+  oprun_queue *loop = oprun_loop_create(NULL, OPRUN_SERIAL);
+  CHECK_OK(oprun_queue_submit(loop, count_body, NULL, count_completion, &calls));
+  CHECK_OK(oprun_loop_run(loop, OPRUN_FOREVER));
+  CHECK_EQ(calls, 2);
+  stop_injecting();
+  use_the_runtime();
+}
+
+static void meet(oprun_op *op, void *barrier) { pthread_barrier_wait(barrier); }
+
+/* No further call prompts the pool, so it has to try again by itself. */
+TEST(refused_threads_are_asked_for_again) {
+  enum { PARTY = 40 };
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, PARTY);
+  oprun_queue *queue = oprun_queue_create(NULL, OPRUN_UNLIMITED);
+  inject(THREADS, 0, true);
+  for (int i = 0; i < PARTY; i++) CHECK_OK(oprun_queue_submit(queue, meet, NULL, NULL, &barrier));
+  AWAIT(was_injected());
+  CHECK_EQ(oprun_queue_wait(queue, 20), OPRUN_E_NOT_FINISHED);
+  stop_injecting();
+  finish_queue(queue);
+}
+
+/* The pool reads /proc to tell whether its workers are blocked. */
+TEST(refused_descriptors_do_not_stop_the_pool_growing) {
+  enum { PARTY = 20 };
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, PARTY);
+  inject(DESCRIPTORS, 0, true);
+  oprun_queue *queue = oprun_queue_create(NULL, OPRUN_UNLIMITED);
+  for (int i = 0; i < PARTY; i++) CHECK_OK(oprun_queue_submit(queue, meet, NULL, NULL, &barrier));
+  finish_queue(queue);
+  CHECK(was_injected());
+}
+
+TEST(refused_error_is_a_fixed_one) {
+  inject(EVERYTHING, 0, true);
+  oprun_error *error = oprun_error_create(OPRUN_DOMAIN_POSIX, ENOENT, NULL);
+  CHECK(oprun_error_is(error, OPRUN_DOMAIN, OPRUN_E_NO_MEMORY));
+  CHECK_EQ(oprun_error_set_info(error, "key", "value"), OPRUN_E_BUSY);
+  CHECK_OK(oprun_error_release(error));
+}

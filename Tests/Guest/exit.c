@@ -1,0 +1,58 @@
+/* P2: exit waits for nothing, and breaks nothing. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "load.h"
+#include "places.h"
+#include "process.h"
+
+enum { CHOSEN_CODE = 42 };
+
+static void leave(void) { exit(CHOSEN_CODE); }
+
+static void stuck_body(oprun_op *op, void *begun) {
+  sem_post(begun);
+  for (;;) pause();
+}
+
+static void leave_work_in_flight(void) {
+  sem_t begun;
+  sem_init(&begun, 0, 0);
+  oprun_queue *queue = oprun_queue_create("stuck", 4);
+  oprun_op *timer = oprun_op_create(NULL, NULL);
+  CHECK_OK(oprun_op_set_delay(timer, 1000000));
+  add_and_release(queue, timer);
+  add_and_release(queue, oprun_op_create_async(empty_body, NULL));
+  for (int i = 0; i < 1000; i++) CHECK_OK(oprun_queue_submit(queue, stuck_body, 0, 0, &begun));
+  for (int i = 0; i < 3; i++) take(&begun);
+  leave();
+}
+
+TEST(exit_does_not_wait_for_work) { CHECK_EQ(outcome_of(leave_work_in_flight), CHOSEN_CODE); }
+
+static void leave_amid_load(void) {
+  start_load();
+  usleep(chance(2000));
+  exit(0);
+}
+
+TEST(exit_under_load) { for_each_seed(30, leave_amid_load); }
+
+static void leave_from(const place *unused) { leave(); }
+
+TEST(exit_from_a_callback) { in_every_place(leave_from, abort, CHOSEN_CODE); }
+
+static void work_during_exit(void) {
+  use_the_runtime();
+  _exit(CHOSEN_CODE);
+}
+
+/* Registered before the first use, it runs after whatever the runtime registers. */
+static void leave_with_a_late_handler(void) {
+  atexit(work_during_exit);
+  use_the_runtime();
+}
+
+TEST(exit_handlers_can_use_the_runtime) {
+  CHECK_EQ(outcome_of(leave_with_a_late_handler), CHOSEN_CODE);
+}
