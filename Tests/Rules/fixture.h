@@ -120,6 +120,8 @@ oprun_op *with_retry(oprun_op *op, uint32_t max_attempts, int64_t pause_ms);
 /* Registers a completion that calls `action` with the word. */
 oprun_op *then(oprun_op *op, oprun_fn action, const char *word);
 oprun_op *then_on(oprun_op *op, oprun_queue *on, oprun_fn action, const char *word);
+/* Registers notes_outcome. */
+oprun_op *reporting(oprun_op *op);
 oprun_op *finish(oprun_op *op);
 oprun_op *fail(oprun_op *op, const char *message);
 oprun_op *cancel(oprun_op *op);

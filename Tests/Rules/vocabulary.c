@@ -182,6 +182,10 @@ oprun_op *then(oprun_op *op, oprun_fn action, const char *word) {
   return then_on(op, NULL, action, word);
 }
 
+oprun_op *reporting(oprun_op *op) {
+  return AFTER(oprun_op_on_complete(op, NULL, notes_outcome, NULL));
+}
+
 oprun_op *finish(oprun_op *op) { return AFTER(oprun_op_finish(op, NULL)); }
 
 oprun_op *fail(oprun_op *op, const char *message) {

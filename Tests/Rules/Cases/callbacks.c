@@ -1,17 +1,7 @@
-/* O4 to O6 and O10: completions and observers. */
+/* O4 to O6: when and where completions run. */
 #include "fixture.h"
 
 static oprun_queue *home;
-
-static oprun_op *reporting(oprun_op *op) {
-  OK(oprun_op_on_complete(op, NULL, notes_outcome, NULL));
-  return op;
-}
-
-static oprun_op *observed(oprun_op *op) {
-  OK(oprun_op_observe(op, NULL, notes_event, NULL));
-  return op;
-}
 
 static void check_closed(oprun_op *op, oprun_queue *on) {
   GIVES(oprun_op_on_complete(op, on, completion_must_not_run, NULL), CLOSED);
@@ -46,6 +36,15 @@ RULE_ON_BOTH(O4_a_completion_registered_after_the_end_runs) {
   then_on(op, queue(1), notes, "elsewhere");
   OK(oprun_op_release(op));
   EXPECT("elsewhere");
+}
+
+RULE(O4_completions_registered_after_the_end_keep_their_order) {
+  oprun_op *op = add(queue(0), empty());
+  ENDS(op, "OK");
+  then(then(op, blocks, "first"), notes, "second");
+  EXPECT("first");
+  unblock("first");
+  EXPECT("second");
 }
 
 static void registers_another(oprun_op *op, void *word) {
@@ -237,106 +236,10 @@ RULE_ON_BOTH(O6_not_even_when_the_caller_is_on_the_same_queue) {
   EXPECT("x x");
 }
 
-RULE_ON_BOTH(O10_an_observer_gets_each_event_in_order) {
-  oprun_queue *q = suspended(1);
-  oprun_op *gate = promise(), *op = observed(needing(async("body"), gate));
-  EXPECT("");
-  add(q, op);
-  EXPECT("waiting");
-  finish(gate);
-  EXPECT("ready");
-  OK(oprun_queue_resume(q));
-  EXPECT_IN_ANY_ORDER("running body");
-  OK(oprun_op_set_progress(op, 0.5));
-  EXPECT("progressed");
-  cancel(cancel(op));
-  EXPECT("cancel-requested");
-  finish(op);
-  EXPECT("finished");
-}
-
-RULE_ON_BOTH(O10_an_observer_first_gets_the_state_that_it_finds) {
-  observed(add(queue(1), needing(empty(), promise())));
-  EXPECT("waiting");
-  observed(add(suspended(1), empty()));
-  EXPECT("ready");
-  oprun_op *op = observed(running_on(queue(1)));
-  EXPECT("running");
-  finish(op);
-  EXPECT("finished");
-  observed(op);
-  EXPECT("finished");
-}
-
-RULE(O10_events_that_pile_up_keep_their_order_and_progress_is_merged) {
-  oprun_queue *loop = loop_queue(1), *q = suspended(1);
-  oprun_op *gate = promise(), *op = add(q, needing(async("body"), gate));
-  OK(oprun_op_observe(op, loop, notes_event, NULL));
-  finish(gate);
-  BECOMES(op, READY);
-  OK(oprun_queue_resume(q));
-  EXPECT("body");
-  for (int step = 1; step <= 1000; step++) OK(oprun_op_set_progress(op, step / 1000.0));
-  ENDS(finish(cancel(op)), "CANCELLED");
-  OK(oprun_loop_run(loop, OPRUN_FOREVER));
-  EXPECT_ALREADY("waiting ready running progressed cancel-requested finished");
-}
-
-RULE(O10_progress_after_a_cancel_is_told_after_it) {
-  oprun_queue *loop = loop_queue(1);
-  oprun_op *op = running_on(queue(1));
-  OK(oprun_op_observe(op, loop, notes_event, NULL));
-  OK(oprun_op_set_progress(cancel(op), 0.5));
-  finish(op);
-  OK(oprun_loop_run(loop, OPRUN_FOREVER));
-  EXPECT_ALREADY("running cancel-requested progressed finished");
-}
-
-static void blocks_on_running(oprun_op *op, int32_t event, void *context) {
-  if (event == OPRUN_RUNNING) {
-    block("running");
-  } else {
-    notes_event(op, event, context);
-  }
-}
-
-RULE(O10_an_observer_gets_one_event_at_a_time) {
-  oprun_op *op = promise();
-  OK(oprun_op_observe(op, queue(0), blocks_on_running, NULL));
-  EXPECT("running");
-  OK(oprun_op_set_progress(op, 0.5));
-  finish(op);
-  EXPECT("");
-  unblock("running");
-  EXPECT("progressed finished");
-}
-
-static void notes_the_end(oprun_op *op, int32_t event, void *context) {
-  bool *ended = context;
-  CHECK(!*ended);
-  *ended = event == OPRUN_FINISHED;
-  if (*ended) note(shape(oprun_op_error(op)));
-}
-
-static oprun_op *observed_to_the_end(oprun_op *op) {
-  static bool ended[16];
-  static int count;
-  OK(oprun_op_observe(op, NULL, notes_the_end, &ended[count++]));
-  return op;
-}
-
-RULE_ON_BOTH(O10_finished_comes_once_and_last_however_the_operation_ends) {
-  oprun_queue *q = queue(0);
-  add(q, observed_to_the_end(observed_to_the_end(empty())));
-  EXPECT("OK OK");
-  add(q, cancel(observed_to_the_end(empty())));
-  EXPECT("CANCELLED");
-  add(q, observed_to_the_end(needing(empty(), fail(promise(), "e"))));
-  EXPECT("DEPENDENCY_FAILED(e)");
-  add(q, observed_to_the_end(compound(0, OPRUN_RUN_ALL)));
-  EXPECT("OK");
-  add(q, observed_to_the_end(with_retry(failing("e"), 2, 0)));
-  EXPECT("e e e");
-  OK(oprun_op_release(observed_to_the_end(empty())));
-  EXPECT_ALREADY("ABANDONED");
+RULE(O6_not_even_after_a_cancel_handler_that_finishes) {
+  oprun_op *op = watched(running_on(queue(0)));
+  OK(oprun_op_on_cancel(op, finishes, "handler"));
+  inside_a_call = true;
+  cancel(op);
+  EXPECT("handler x");
 }

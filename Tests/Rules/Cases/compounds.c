@@ -63,6 +63,30 @@ RULE_ON_BOTH(G1_callbacks_of_children_wait_until_the_compound_is_added) {
   EXPECT("cancelled");
 }
 
+RULE_ON_BOTH(G1_so_do_those_of_promises_and_of_children_with_on) {
+  oprun_op *kept = then(promise(), notes, "x"), *group = around(kept);
+  cancel(child_on(group, then(empty(), notes, "x"), queue(1)));
+  finish(kept);
+  EXPECT("");
+  add(queue(1), group);
+  EXPECT("x x");
+}
+
+RULE_ON_BOTH(G1_a_running_compound_takes_a_result_and_a_cancel_handler) {
+  oprun_op *group = around(promise());
+  GIVES(oprun_op_set_result(group, NULL, NULL), NOT_STARTED);
+  BECOMES(add(queue(1), group), RUNNING);
+  OK(oprun_op_set_result(group, "result", NULL));
+  OK(oprun_op_on_cancel(group, notes, "handler"));
+  oprun_op *slow = child(group, async("slow"));
+  EXPECT("slow");
+  cancel(group);
+  EXPECT("handler");
+  finish(slow);
+  ENDS(group, "CANCELLED");
+  CHECK_TEXT(oprun_op_result(group), "result");
+}
+
 RULE_ON_BOTH(G1_parent_is_the_compound_until_that_is_freed) {
   oprun_op *group = group_of(1), *member = empty();
   CHECK(!oprun_op_parent(member));

@@ -169,6 +169,17 @@ RULE_ON_BOTH(D3_the_completion_of_one_that_never_ran_still_sees_its_dependencies
   EXPECT("input");
 }
 
+RULE(D3_so_does_a_completion_on_another_queue) {
+  oprun_queue *loop = loop_queue(1);
+  oprun_op *input = promise(), *op = then_on(needing(empty(), input), loop, notes_inputs, "a");
+  OK(oprun_op_set_result(input, "input", NULL));
+  OK(oprun_op_release(finish(input)));
+  ENDS(add(queue(1), op), "OK");
+  OK(oprun_loop_run(loop, OPRUN_FOREVER));
+  EXPECT_ALREADY("input");
+  IS_FREED(input);
+}
+
 RULE(D4_an_edge_that_closes_a_cycle_is_refused) {
   oprun_op *a = empty(), *b = needing(empty(), a), *c = following(empty(), b);
   GIVES(oprun_op_needs(a, a), CYCLE);

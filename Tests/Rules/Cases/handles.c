@@ -199,6 +199,19 @@ RULE(H6_the_runtime_lets_go_before_it_wakes_a_waiter) {
   }
 }
 
+RULE(H6_so_do_dependents_and_compounds) {
+  oprun_queue *q = queue(0);
+  for (int round = 0; round < 300; round++) {
+    oprun_op *input = plain_with(produces, "x"), *user = needing(plain_with(produces, "x"), input);
+    oprun_op *group = around(input);
+    OK(oprun_op_release(child(group, user)));
+    OK(oprun_op_release(input));
+    add(q, group);
+    OK(round % 2 ? oprun_op_wait(group, OPRUN_FOREVER) : oprun_queue_wait(q, OPRUN_FOREVER));
+    EXPECT_ALREADY("x x");
+  }
+}
+
 RULE_ON_BOTH(H6_a_dependent_holds_an_operation) {
   oprun_op *input = add(queue(1), plain_with(produces, "result"));
   oprun_op *user = then(needing(plain("user"), input), notes, "done");

@@ -168,6 +168,21 @@ RULE(L2_the_descriptor_stops_being_readable_when_the_work_is_held_back) {
   CHECK(!is_readable());
 }
 
+RULE(L2_the_descriptor_is_not_readable_behind_a_barrier_or_a_rate_limit) {
+  loop = loop_queue(0);
+  subject = add(loop, async("slow"));
+  drain();
+  add_barrier(loop, empty());
+  add(loop, empty());
+  CHECK(!is_readable());
+  OK(oprun_queue_set_rate(loop, 1, HOUR, 1));
+  finish(subject);
+  drain();
+  CHECK(!is_readable());
+  advance(HOUR);
+  EVENTUALLY(is_readable());
+}
+
 static void takes_a_minute(oprun_op *op, void *word) {
   note(word);
   clock_advance(MINUTE);

@@ -69,6 +69,34 @@ RULE_ON_BOTH(G4_an_error_from_before_the_start_stops_the_compound) {
   EXPECT("");
 }
 
+RULE_ON_BOTH(G4_stop_on_error_lets_a_started_compound_and_a_retry_go_on) {
+  oprun_op *nested = compound(1, OPRUN_RUN_ALL), *leaf = child(nested, async("x"));
+  child(nested, plain("nested"));
+  group = compound(0, OPRUN_STOP_ON_ERROR);
+  first = child(group, promise());
+  child(group, nested);
+  child(group, with_retry(failing("x"), 2, HOUR));
+  add(queue(1), group);
+  EXPECT("x x");
+  ENDS(fail(first, "e"), "e");
+  finish(leaf);
+  EXPECT("nested");
+  advance(HOUR);
+  ENDS(group, "CHILD_FAILED(e x)");
+}
+
+RULE_ON_BOTH(G4_a_promise_that_has_ended_counts_as_a_child) {
+  oprun_op *cached = promise();
+  OK(oprun_op_set_result(cached, "cached", NULL));
+  group = compound(1, OPRUN_CANCEL_ON_SUCCESS);
+  child(group, plain("download"));
+  child(group, finish(cached));
+  ENDS(add(queue(1), group), "OK");
+  CHECK_TEXT(oprun_op_result(group), "cached");
+  ENDS(add(queue(1), around(fail(promise(), "e"))), "CHILD_FAILED(e)");
+  EXPECT("");
+}
+
 RULE_ON_BOTH(G4_a_child_cancelled_from_outside_is_an_error) {
   start_group(OPRUN_CANCEL_ON_ERROR);
   cancel(queued);
@@ -156,6 +184,23 @@ RULE_ON_BOTH(G5_a_cause_that_comes_by_way_of_an_outsider_is_still_listed_once) {
   group = compound(1, OPRUN_RUN_ALL);
   child(group, needing(empty(), add(q, needing(empty(), child(group, failing("e"))))));
   ENDS(add(q, group), "CHILD_FAILED(e)");
+}
+
+static void does_nothing(oprun_op *op, void *word) {}
+
+RULE(G5_a_child_that_needs_one_that_the_compound_cancelled_is_left_out_too) {
+  for (int round = 0; round < 10; round++) {
+    group = compound(0, OPRUN_CANCEL_ON_ERROR);
+    first = child(group, promise());
+    oprun_op *gate = promise(), *early = child(group, needing(empty(), gate));
+    then(early, does_nothing, "keeps a worker busy with the early child");
+    for (int count = 0; count < 2000; count++) {
+      OK(oprun_op_release(child(group, needing(oprun_op_create(NULL, NULL), early))));
+    }
+    BECOMES(add(queue(1), group), RUNNING);
+    fail(first, "e");
+    ENDS(group, "CHILD_FAILED(e)");
+  }
 }
 
 RULE_ON_BOTH(G6_cancelling_a_compound_cancels_every_descendant) {

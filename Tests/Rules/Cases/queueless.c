@@ -49,11 +49,34 @@ RULE(O7_a_child_that_had_ended_calls_back_when_its_compound_is_abandoned) {
 RULE_ON_BOTH(O7_an_abandoned_child_leaves_the_queue_that_it_was_on) {
   oprun_queue *q = queue(1);
   oprun_op *group = compound(0, OPRUN_RUN_ALL);
-  oprun_op *member = child_on(group, then(plain_with(must_not_run, NULL), notes, "done"), q);
+  oprun_op *member = child_on(group, then(plain("body"), notes_abandoned, "done"), q);
   add_barrier(q, plain("barrier"));
   OK(oprun_op_release(group));
-  EXPECT("done barrier");
+  EXPECT_IN_ANY_ORDER("done barrier");
   HAS_ENDED(member, "ABANDONED");
+}
+
+RULE(O7_a_child_promise_or_a_delayed_child_is_abandoned_too) {
+  oprun_op *kept = then(promise(), notes_abandoned, "x"), *group = around(kept);
+  child(group, then(with_delay(plain("delayed"), HOUR), notes_abandoned, "x"));
+  OK(oprun_op_on_cancel(kept, must_not_run, NULL));
+  OK(oprun_op_release(group));
+  EXPECT_ALREADY("x x");
+  GIVES(oprun_op_finish(kept, NULL), ALREADY_FINISHED);
+  advance(2 * HOUR);
+  EXPECT("");
+}
+
+static void abandons_another(oprun_op *op, void *word) {
+  OK(oprun_op_release(around(then(empty(), notes, "inner"))));
+  note(word);
+}
+
+RULE_ON_BOTH(O7_a_callback_may_abandon_another_operation) {
+  OK(oprun_op_release(around(then(empty(), abandons_another, "outer"))));
+  EXPECT_ALREADY("inner outer");
+  add(queue(1), plain_with(abandons_another, "outer"));
+  EXPECT("inner outer");
 }
 
 RULE(O7_a_completion_with_on_still_runs_there) {
@@ -83,9 +106,7 @@ RULE(O7_an_abandoned_dependent_lets_go_of_its_dependency) {
 }
 
 RULE(O7_a_cancel_outranks_abandonment) {
-  oprun_op *op = cancel(empty());
-  OK(oprun_op_on_complete(op, NULL, notes_outcome, NULL));
-  OK(oprun_op_release(op));
+  OK(oprun_op_release(reporting(cancel(empty()))));
   EXPECT_ALREADY("CANCELLED");
 }
 
@@ -170,8 +191,7 @@ RULE_ON_BOTH(O8_a_child_promise_may_end_before_its_compound_is_added) {
 }
 
 RULE_ON_BOTH(O8_a_running_async_operation_is_never_abandoned) {
-  oprun_op *op = running_on(queue(1));
-  OK(oprun_op_on_complete(op, NULL, notes_outcome, NULL));
+  oprun_op *op = reporting(running_on(queue(1)));
   OK(oprun_op_release(op));
   OK(oprun_op_release(oprun_op_retain(op)));
   EXPECT("");
@@ -261,9 +281,19 @@ static void releases_itself(oprun_op *op, void *word) {
 }
 
 RULE(O9_a_started_body_may_release_the_last_reference) {
-  oprun_op *op = plain_with(releases_itself, NULL);
-  OK(oprun_op_on_complete(op, NULL, notes_outcome, NULL));
+  oprun_op *op = reporting(plain_with(releases_itself, NULL));
   OK(oprun_op_start(op));
   EXPECT_ALREADY("OK");
   CHECK_EQ(oprun_op_state(op), 0);
+}
+
+RULE(O9_a_priority_means_nothing_without_a_queue) {
+  oprun_op *kept = with_priority(promise(), 300), *started = with_priority(async("body"), 300);
+  OK(oprun_op_start(started));
+  finish(then(kept, notes_on_the_pool, "x"));
+  finish(then(with_priority(started, 400), notes_on_the_pool, "x"));
+  EXPECT("body x x");
+  then(with_priority(kept, 500), notes_on_the_pool, "x");
+  then(with_priority(started, 500), notes_on_the_pool, "x");
+  EXPECT("x x");
 }

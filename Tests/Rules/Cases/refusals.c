@@ -278,10 +278,12 @@ RULE(H4_numbers_out_of_range_are_refused) {
 RULE_ON_BOTH(H4_a_refused_add_changes_nothing_and_calls_nothing) {
   oprun_queue *closed = queue(1), *open = queue(1);
   oprun_op *op = plain("body"), *group = compound(0, OPRUN_RUN_ALL), *input = promise();
+  OK(oprun_op_finish(input, error_saying("e")));
   OK(oprun_op_observe(op, NULL, notes_event, NULL));
   OK(oprun_queue_close(closed));
   GIVES(oprun_queue_add(closed, op), CLOSED);
   GIVES(oprun_queue_add_barrier(closed, op), CLOSED);
+  GIVES(oprun_queue_add(closed, group), CLOSED);
   GIVES(oprun_compound_add(group, op, closed), CLOSED);
   GIVES(oprun_queue_submit(closed, must_not_run, open, completion_must_not_run, NULL), CLOSED);
   GIVES(oprun_queue_submit(open, must_not_run, closed, completion_must_not_run, NULL), CLOSED);
@@ -290,8 +292,8 @@ RULE_ON_BOTH(H4_a_refused_add_changes_nothing_and_calls_nothing) {
   IS(op, CREATED);
   CHECK(!oprun_op_parent(op));
   OK(oprun_queue_wait(open, 0));
+  child(group, op);
   ENDS(add(open, group), "OK");
-  ENDS(add(open, op), "OK");
 }
 
 RULE(H4_a_refused_finish_or_cancel_does_not_freeze_its_error) {

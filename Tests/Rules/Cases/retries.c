@@ -148,6 +148,42 @@ RULE_ON_BOTH(T3_at_other_widths_the_next_attempt_needs_a_slot_again) {
   EXPECT("attempt");
 }
 
+RULE_ON_BOTH(T3_suspension_holds_back_the_next_attempt) {
+  for (uint32_t width = 2; width >= 1; width--) {
+    oprun_queue *q = queue(width);
+    pausing(add(q, retried()));
+    OK(oprun_queue_suspend(q));
+    advance(HOUR);
+    EXPECT("");
+    OK(oprun_queue_resume(q));
+    EXPECT("attempt");
+  }
+}
+
+RULE_ON_BOTH(T3_the_width_may_change_during_the_pause) {
+  oprun_queue *q = queue(2);
+  oprun_op *op = pausing(add(q, retried()));
+  OK(oprun_queue_set_width(q, 1));
+  oprun_op *rival = running_on(q);
+  advance(HOUR);
+  EXPECT("");
+  finish(rival);
+  pausing(op);
+  OK(oprun_queue_set_width(q, 2));
+  running_on(q);
+  add(q, plain("next"));
+  advance(HOUR);
+  EXPECT("attempt");
+  finish(op);
+  EXPECT("next");
+}
+
+RULE_ON_BOTH(T3_a_compounds_cancel_ends_a_childs_pause_and_keeps_its_error) {
+  oprun_op *op = retried(), *group = add(queue(1), around(op));
+  pausing(op);
+  ENDS(cancel(group), "CANCELLED(first)");
+}
+
 RULE_ON_BOTH(T3_a_barrier_waits_for_every_attempt) {
   oprun_queue *q = queue(0);
   oprun_op *op = pausing(add(q, retried()));

@@ -1,11 +1,6 @@
 /* The systems that oprun replaces, each in its terms, and where it differs on purpose. */
 #include "fixture.h"
 
-static oprun_op *reporting(oprun_op *op) {
-  OK(oprun_op_on_complete(op, NULL, notes_outcome, NULL));
-  return op;
-}
-
 RULE_ON_BOTH(like_the_async_operations_of_pippin_and_faboperation) {
   oprun_queue *q = queue(OPRUN_SERIAL), *screen = loop_queue(1);
   oprun_op *op = then(reporting(async("work")), notes, "plain-completion");

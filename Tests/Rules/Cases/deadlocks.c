@@ -1,0 +1,169 @@
+/* Q8: waits that could never end. */
+#include "fixture.h"
+
+static oprun_queue *home;
+static oprun_op *subject;
+
+static void notes_on_a_worker(oprun_op *op, void *word) {
+  CHECK(on_worker());
+  note(word);
+}
+
+static void waits_for_subject(oprun_op *op, void *word) {
+  note(word);
+  OK(oprun_op_wait(subject, OPRUN_FOREVER));
+}
+
+RULE(Q8_a_wait_never_runs_other_work) {
+  OK(oprun_pool_set_max_threads(1));
+  subject = promise();
+  oprun_queue *q = queue(0);
+  add(q, plain_with(waits_for_subject, "waiting"));
+  EXPECT("waiting");
+  oprun_op *other = add(q, plain_with(notes_on_a_worker, "other"));
+  GIVES(oprun_op_wait(other, 5), NOT_FINISHED);
+  GIVES(oprun_queue_wait(q, 5), NOT_FINISHED);
+  EXPECT("");
+  finish(subject);
+  EXPECT("other");
+}
+
+static void check_cannot_wait_for(oprun_op *op) {
+  GIVES(oprun_op_wait(op, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_op_wait(op, 1), WOULD_DEADLOCK);
+  GIVES(oprun_op_wait(op, 0), NOT_FINISHED);
+}
+
+static void waits_for_itself(oprun_op *op, void *word) {
+  for (; op; op = oprun_op_parent(op)) check_cannot_wait_for(op);
+  GIVES(oprun_queue_wait(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait(oprun_queue_current(), 1), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait(home, 0), NOT_FINISHED);
+  note(word);
+}
+
+RULE_ON_BOTH(Q8_no_wait_for_the_own_operation_its_compounds_or_their_queue) {
+  home = queue(0);
+  add(home, then(plain_with(waits_for_itself, "body"), waits_for_itself, "completion"));
+  EXPECT("body completion");
+  oprun_op *inner = compound(1, OPRUN_RUN_ALL);
+  child(inner, then(plain_with(waits_for_itself, "leaf"), waits_for_itself, "completion"));
+  child_on(inner, plain_with(waits_for_itself, "elsewhere"), pool_queue(0));
+  add(home, around(inner));
+  EXPECT("leaf completion elsewhere");
+}
+
+static void handler_waits(oprun_op *op, void *word) {
+  check_cannot_wait_for(op);
+  note(word);
+}
+
+RULE(Q8_no_wait_for_the_own_operation_in_a_cancel_handler) {
+  home = queue(0);
+  oprun_op *op = running_on(home);
+  OK(oprun_op_on_cancel(op, handler_waits, "handler"));
+  cancel(op);
+  EXPECT("handler");
+}
+
+static void waits_for_work_behind_it(oprun_op *op, void *word) {
+  check_cannot_wait_for(add(home, empty()));
+  oprun_op *group = compound(0, OPRUN_RUN_ALL), *member = child(group, empty());
+  add(home, group);
+  check_cannot_wait_for(member);
+  GIVES(oprun_queue_wait(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+  OK(oprun_op_wait(subject, OPRUN_FOREVER));
+  note(word);
+}
+
+RULE_ON_BOTH(Q8_no_wait_for_unfinished_work_on_the_callers_serial_queue) {
+  home = queue(1);
+  subject = add(home, empty());
+  add(home, plain_with(waits_for_work_behind_it, "body"));
+  EXPECT("body");
+  finish(then_on(promise(), home, waits_for_work_behind_it, "completion"));
+  EXPECT("completion");
+  oprun_op *group = compound(0, OPRUN_RUN_ALL);
+  child(group, plain_with(waits_for_work_behind_it, "member"));
+  add(home, group);
+  EXPECT("member");
+}
+
+static void waits_for_others(oprun_op *op, void *word) {
+  OK(oprun_op_wait(add(oprun_queue_current(), empty()), OPRUN_FOREVER));
+  OK(oprun_op_wait(add(home, empty()), OPRUN_FOREVER));
+  OK(oprun_queue_wait(home, OPRUN_FOREVER));
+}
+
+RULE(Q8_a_body_may_wait_for_work_that_it_does_not_hold_up) {
+  home = queue(1);
+  ENDS(add(queue(2), plain_with(waits_for_others, NULL)), "OK");
+}
+
+RULE(Q8_a_loops_thread_cannot_wait_for_the_loop_or_its_unfinished_work) {
+  oprun_queue *loop = loop_queue(0);
+  oprun_op *op = add(loop, empty()), *group = compound(0, OPRUN_RUN_ALL);
+  oprun_op *member = child(group, empty());
+  add(loop, group);
+  check_cannot_wait_for(op);
+  check_cannot_wait_for(member);
+  GIVES(oprun_queue_wait(loop, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait(loop, 0), NOT_FINISHED);
+  OK(oprun_queue_wait_for_room(loop, OPRUN_FOREVER));
+  OK(oprun_queue_set_capacity(loop, 2));
+  GIVES(oprun_queue_wait_for_room(loop, OPRUN_FOREVER), WOULD_DEADLOCK);
+  OK(oprun_loop_run(loop, OPRUN_FOREVER));
+  OK(oprun_op_wait(op, OPRUN_FOREVER));
+  OK(oprun_queue_wait(loop, 0));
+}
+
+static void waits_for_room(oprun_op *op, void *word) {
+  OK(oprun_queue_wait_for_room(home, OPRUN_FOREVER));
+  add(home, empty());
+  GIVES(oprun_queue_wait_for_room(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+  GIVES(oprun_queue_wait_for_room(home, 0), NOT_FINISHED);
+}
+
+RULE_ON_BOTH(Q8_no_wait_for_room_that_only_the_caller_could_make) {
+  home = queue(1);
+  OK(oprun_queue_set_capacity(home, 2));
+  ENDS(add(home, plain_with(waits_for_room, NULL)), "OK");
+}
+
+static void waits_for_its_own_place(oprun_op *op, void *word) {
+  GIVES(oprun_queue_wait_for_room(home, OPRUN_FOREVER), WOULD_DEADLOCK);
+}
+
+RULE(Q8_no_wait_for_room_on_a_wide_queue_that_the_caller_alone_fills) {
+  home = queue(OPRUN_UNLIMITED);
+  OK(oprun_queue_set_capacity(home, 1));
+  ENDS(add(home, plain_with(waits_for_its_own_place, NULL)), "OK");
+  ENDS(add(home, around(plain_with(waits_for_its_own_place, NULL))), "OK");
+}
+
+static void cannot_wait_for_a_sibling(oprun_op *op, void *word) {
+  check_cannot_wait_for(child(oprun_op_parent(op), empty()));
+}
+
+static void waits_for_a_sibling(oprun_op *op, void *word) {
+  OK(oprun_op_wait(child(oprun_op_parent(op), empty()), OPRUN_FOREVER));
+}
+
+RULE(Q8_a_child_may_wait_for_a_sibling_unless_its_compound_is_serial) {
+  oprun_op *serial = compound(1, OPRUN_RUN_ALL);
+  child(serial, plain_with(cannot_wait_for_a_sibling, NULL));
+  ENDS(add(queue(0), serial), "OK");
+  ENDS(add(queue(1), around(plain_with(waits_for_a_sibling, NULL))), "OK");
+}
+
+static void waits_for_the_end(oprun_op *op, void *word) {
+  OK(oprun_op_wait(op, OPRUN_FOREVER));
+  note(word);
+}
+
+RULE(Q8_a_completion_that_is_no_part_of_the_end_may_wait_for_it) {
+  oprun_op *op = add(queue(1), then_on(empty(), queue(1), waits_for_the_end, "elsewhere"));
+  EXPECT("elsewhere");
+  then(op, waits_for_the_end, "late");
+  EXPECT("late");
+}
