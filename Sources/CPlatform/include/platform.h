@@ -3,6 +3,7 @@
 #define PLATFORM_H
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>

@@ -150,12 +150,12 @@ struct ErrorRecord: Checked, Queued {
     unlockOrFree(&effects)
   }
 
-  /// Its causes go to `effects`, so a deep tree needs no stack.
-  func dispose(_ effects: inout Effects) {
+  /// Its causes go to `effects`, so a deep tree needs no stack. Returns what is left to destroy.
+  func dispose(_ effects: inout Effects) -> Parcel {
     let payload = fields.payload
     Failure.drop(fields.underlying, &effects)
     discard()
-    payload.destroy()
+    return payload
   }
 
   private func discard() {

@@ -12,10 +12,10 @@ func status(_ function: StaticString = #function, _ body: (inout Effects) throws
   var effects = Effects()
   do {
     try body(&effects)
-    effects.perform()
+    try? effects.perform()
     return 0
   } catch {
-    effects.perform()
+    try? effects.perform()
     return refuse(error, in: function)
   }
 }
@@ -43,7 +43,7 @@ func handle(_ function: StaticString = #function, _ body: (inout Effects) throws
 }
 
 /// For a call on one locked operation.
-@inline(__always)
+@inline(never)
 func status(
   operation pointer: OpaquePointer?, _ function: StaticString = #function,
   _ body: (Operation, inout Effects) throws(Code) -> Void

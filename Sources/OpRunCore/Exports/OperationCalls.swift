@@ -151,6 +151,8 @@ public func oprun_op_set_retry(
   _ op: OpaquePointer?, _ maxAttempts: UInt32, _ firstPause: Int64, _ maxPause: Int64
 ) -> oprun_code {
   status(operation: op) { operation, _ throws(Code) in
+    // Huge times saturate, so they are compared as they were given.
+    guard maxPause < 0 || firstPause <= maxPause else { throw .badArgument }
     try operation.setRetry(
       maxAttempts: maxAttempts, firstPause: Time(milliseconds: firstPause, allowsForever: false),
       maxPause: Time(milliseconds: maxPause))

@@ -168,7 +168,7 @@ extension Lane {
     }
   }
 
-  @inline(__always)
+  @inline(never)
   private static func withNames(
     of queue: Handle, refusingClosed: Bool = false, _ effects: inout Effects,
     _ body: (inout NameIndex, inout Effects) throws(Code) -> Void
@@ -193,7 +193,7 @@ extension Lane {
 
   /// An idle queue gives its index's memory back. This one needs the lane's latch.
   func discardNames() {
-    guard let details = fields.details, details.namesLatch.tryLock(tag: 0) else { return }
+    guard let details = fields.details, details.namesLatch.tryLock() else { return }
     details.fields.names.discard()
     details.namesLatch.unlock()
     fields.flags.remove(.indexed)

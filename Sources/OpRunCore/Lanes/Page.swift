@@ -166,7 +166,7 @@ struct Seat: Packable {
 }
 
 extension Seat {
-  @inline(__always)
+  @inline(never)
   init(packed: UInt32) {
     let address = Arena.address(of: packed >> 4) + Int(packed & 15) &* 4
     let isLarge = Arena.block(holding: address).slab == .largePage

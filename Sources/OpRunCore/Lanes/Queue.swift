@@ -21,7 +21,7 @@ extension Lane {
   }
 
   /// A released queue's handle is good for as long as it has work, since callbacks can borrow it.
-  @inline(__always)
+  @inline(never)
   static func lockQueue(_ handle: Handle) throws(Code) -> Lane {
     let lane = try lock(handle)
     guard lane.has(.queue), lane.references > 0 || !lane.isIdle else {

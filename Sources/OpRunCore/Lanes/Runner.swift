@@ -37,7 +37,6 @@ struct Runner: Equatable {
     var tally = Tally()
     var pace = Pace()
     var owesClaim = false
-    var isInheritedByFork = false
 
     // Written under the lane's latch.
     var next: Runner?
@@ -126,12 +125,11 @@ struct Runner: Equatable {
   func call(for operation: Operation?, _ effects: inout Effects, _ callback: () -> Void)
     throws(Forked)
   {
-    effects.perform()
+    try effects.perform()
     didWork()
     fields.operation = operation
-    callback()
+    try ThreadState.call(callback)
     fields.operation = nil
-    if fields.isInheritedByFork { throw Forked() }
   }
 
   // MARK: Serving a lane
@@ -169,7 +167,7 @@ struct Runner: Equatable {
         if isTurnOver { break }
         if lane.has(.roomWatched) { lane.wakeIfRoom(&effects) }
         if case .worker = shift, runner.fields.pace.shouldLetWorkGather(in: lane) {
-          runner.letWorkGather(in: lane, &effects)
+          try runner.letWorkGather(in: lane, &effects)
         }
       }
       if case .worker(let worker) = shift { worker.show(.none, at: depth) }
@@ -181,10 +179,10 @@ struct Runner: Equatable {
 
   /// Taking each operation as it comes would cost the thread that adds them a cache miss each.
   @inline(never)
-  private func letWorkGather(in lane: Lane, _ effects: inout Effects) {
+  private func letWorkGather(in lane: Lane, _ effects: inout Effects) throws(Forked) {
     let before = lane.arrivals
     lane.publish(&effects)
-    effects.perform()
+    try effects.perform()
     Pace.rest()
     lane.lock()
     lane.welcomeBack(self)
@@ -193,8 +191,8 @@ struct Runner: Equatable {
 
   @inline(__always)
   private func perform(_ job: Lane.Job, of lane: Lane, _ effects: inout Effects) throws(Forked) {
-    effects.perform()
-    if case .worker(let worker) = fields.shift { worker.runNewHooks() }
+    try effects.perform()
+    if case .worker(let worker) = fields.shift { try worker.runNewHooks() }
     switch job {
     case .claim(let page):
       try runClaim(on: page, of: lane, &effects)
@@ -208,7 +206,7 @@ struct Runner: Equatable {
       }
       fields.pace.work &+= 1
     }
-    effects.perform()
+    try effects.perform()
   }
 
   @inline(__always)
@@ -231,7 +229,7 @@ struct Runner: Equatable {
       }
       heeded = .max
       try operation.takeTurn(at: page[number], on: self, &effects)
-      effects.perform()
+      try effects.perform()
       fields.pace.work &+= 1
     }
     fields.tally.unclaimed = seats

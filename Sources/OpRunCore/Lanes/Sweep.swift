@@ -88,14 +88,14 @@ extension Lane {
   /// Needs no latch.
   static func runAbandoned(_ effects: inout Effects) throws(Forked) {
     effects.isAbandoning = true
-    effects.perform()
+    try effects.perform()
     effects.isAbandoning = false
     while let lane = effects.abandonedLanes.popFirst()?.lane {
       lane.lock()
       try Runner.serve(locked: lane, .call, &effects)
       lane.lock()
       lane.endSweep(&effects)
-      effects.perform()
+      try effects.perform()
     }
   }
 }

@@ -47,7 +47,7 @@ extension Lane {
   ) {
     var effects = Effects()
     forEachOperation(in: handle, onPages: wanted, &effects) { operation, _ in visit(operation) }
-    effects.perform()
+    try? effects.perform()
   }
 
   /// The first page that may hold an operation at or after `position`, sought from the end.

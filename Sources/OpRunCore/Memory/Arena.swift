@@ -16,7 +16,8 @@ enum Arena {
     var firstIndex: UInt32
     /// How many of them are mapped. Stored with release, after the segment's address.
     let indexCount: Atomic<UInt32>
-    var segments: InlineArray<8192, UnsafeMutableRawPointer?>
+    /// For each segment, where index 0 would be if all were in one piece with it.
+    var origins: InlineArray<8192, UInt>
   }
 
   private struct State: ~Copyable {
@@ -39,8 +40,8 @@ enum Arena {
 
   @inline(__always)
   static func address(of index: UInt32) -> UnsafeMutableRawPointer {
-    let segment = map.segments[unchecked: Int(index / linesPerSegment)].unsafelyUnwrapped
-    return segment + Int(index % linesPerSegment) &* 64
+    let address = map.origins[unchecked: Int(index / linesPerSegment)] &+ UInt(index) &* 64
+    return unsafeBitCast(address, to: UnsafeMutableRawPointer.self)
   }
 
   @inline(__always)
@@ -48,11 +49,11 @@ enum Arena {
     index &- map.firstIndex < map.indexCount.load(ordering: .acquiring)
   }
 
-  /// A segment's first word is the index of its first line.
+  /// A segment's first word is its origin.
   @inline(__always)
   static func index(of address: UnsafeMutableRawPointer) -> UInt32 {
-    let segment = address.roundedDown(to: segmentSize)
-    return segment.load(as: UInt32.self) &+ UInt32(truncatingIfNeeded: (address - segment) >> 6)
+    let origin = address.roundedDown(to: segmentSize).load(as: UInt.self)
+    return UInt32(truncatingIfNeeded: (UInt(bitPattern: address) &- origin) >> 6)
   }
 
   @inline(__always)
@@ -70,6 +71,7 @@ enum Arena {
   static func take(_ slab: Slab) -> Magazine? {
     state.latch.lock()
     defer { state.latch.unlock() }
+    if map.indexCount.load(ordering: .relaxed) == 0 { reserve() }
     guard let block = state.stocks[slab.rawValue] ?? cut(for: slab) else { return nil }
     state.stocks[slab.rawValue] = block.fields.next
     if block.fields.isIdle { state.idleBlocks -= 1 }
@@ -102,6 +104,7 @@ enum Arena {
       if block.slab.hasHandles { block.fields.floor = highestTag(in: block) }
       System.discard(block.start, blockSize)
     }
+    System.trimHeap()
     state.latch.lock()
     let hasSurplus = state.idleBlocks >= surplusBlocks
     state.latch.unlock()
@@ -131,11 +134,20 @@ enum Arena {
     }
   }
 
+  /// Each slab gets a few blocks at the start, as a flood of one kind may later take all the rest.
+  private static func reserve() {
+    for number in 0..<6 * (Slab.count - 1) {
+      guard let slab = Slab(rawValue: 1 + number / 6), let block = cut(for: slab) else { return }
+      stock(block)
+    }
+  }
+
   private static func stock(_ block: Block) {
     block.fields.next = state.stocks[block.slab.rawValue]
     state.stocks[block.slab.rawValue] = block
   }
 
+  @inline(never)
   private static func cut(for slab: Slab) -> Block? {
     guard let start = state.uncut ?? mapSegment() else { return nil }
     let next = start + blockSize
@@ -151,8 +163,8 @@ enum Arena {
     let count = map.indexCount.load(ordering: .relaxed)
     let number = Int((map.firstIndex + count) / linesPerSegment)
     guard number < 8192, let segment = System.mapAligned(segmentSize) else { return nil }
-    segment.storeBytes(of: map.firstIndex + count, as: UInt32.self)
-    map.segments[number] = segment
+    map.origins[number] = UInt(bitPattern: segment) &- UInt(number * segmentSize)
+    segment.storeBytes(of: map.origins[number], as: UInt.self)
     map.indexCount.store(count + linesPerSegment, ordering: .releasing)
     return segment + blockSize
   }

@@ -34,17 +34,15 @@ struct BitSet {
 
   @inline(__always)
   mutating func popFirst() -> Int? {
-    for index in 0..<4 {
-      let word = words[index]
-      guard word != 0 else { continue }
-      words[index] = word & (word &- 1)
-      return index &* 64 &+ word.trailingZeroBitCount
-    }
-    return nil
+    let index = words[0] != 0 ? 0 : words[1] != 0 ? 1 : words[2] != 0 ? 2 : 3
+    let word = words[index]
+    guard word != 0 else { return nil }
+    words[index] = word & (word &- 1)
+    return index &* 64 &+ word.trailingZeroBitCount
   }
 
   /// The lowest `limit` members.
-  @inline(__always)
+  @inline(never)
   func prefix(_ limit: Int) -> BitSet {
     guard limit < 255 else { return self }
     var (rest, taken) = (self, BitSet())

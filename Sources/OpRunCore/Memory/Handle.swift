@@ -70,7 +70,7 @@ extension Checked {
     self.init(packed: handle.index)
   }
 
-  @inline(__always)
+  @inline(never)
   static func lockIfAlive(_ handle: Handle) -> Self? {
     guard let record = Self(unchecked: handle), record.latch.lock(tag: handle.tag) else {
       return nil
@@ -85,6 +85,7 @@ extension Checked {
   }
 
   /// Locks two records. It gives CYCLE if they are the same, since each pair is an edge to be.
+  @inline(never)
   static func lock(_ one: Handle, _ other: Handle) throws(Code) -> (Self, Self) {
     var backoff = Backoff()
     while true {
@@ -107,7 +108,7 @@ extension Checked {
 
   /// These are for a record that the caller keeps alive.
   @inline(__always) func lock() { latch.lock() }
-  @inline(__always) func tryLock() -> Bool { latch.tryLock(tag: latch.tag) }
+  @inline(__always) func tryLock() -> Bool { latch.tryLock() }
   @inline(__always) func unlock() { latch.unlock() }
 
   static func retain(_ handle: Handle) throws(Code) -> Handle {

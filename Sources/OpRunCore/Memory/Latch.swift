@@ -27,7 +27,15 @@ struct Latch: ~Copyable {
   func lock(tag: UInt32) -> Bool { tryLock(tag: tag) || lockSlowly(tag: tag, patience: .max) }
 
   @inline(__always)
-  func lock() { _ = lock(tag: tag) }
+  func lock() {
+    if !tryLock() { lockSlowly() }
+  }
+
+  @inline(__always)
+  func tryLock() -> Bool { word.bitwiseOr(1, ordering: .acquiring).oldValue & 1 == 0 }
+
+  @inline(never)
+  private func lockSlowly() { _ = lockSlowly(tag: tag, patience: .max) }
 
   @inline(__always)
   func unlock() { word.store(tag, ordering: .releasing) }

@@ -36,6 +36,16 @@ struct ThreadState {
   fileprivate var number: UInt64
   /// Whether its last wait was so short that the next should spin first.
   var expectsShortWait: Bool
+  /// How often it has become the child of a fork.
+  var forks: UInt32
+
+  /// Runs the program's code, which may fork. No latch may be held.
+  @inline(__always)
+  static func call(_ code: () -> Void) throws(Forked) {
+    let forks = current.forks
+    code()
+    if current.forks != forks { throw Forked() }
+  }
 
   static var current: ThreadState {
     @inline(__always) unsafeAddress { UnsafePointer(platform_thread_storage().typed()) }
@@ -57,7 +67,7 @@ extension UnsafeMutableRawPointer {
 
   @inline(__always)
   func roundedDown(to alignment: Int) -> UnsafeMutableRawPointer {
-    self - (Int(bitPattern: self) & (alignment - 1))
+    unsafeBitCast(Int(bitPattern: self) & -alignment, to: UnsafeMutableRawPointer.self)
   }
 
   @inline(__always)

@@ -13,7 +13,7 @@ enum Slab: Int {
   case operation = 1
   case lane, error, ties, extras, listener, timer, text, smallPage, largePage, details, loop
 
-  private static var count: Int { 13 }
+  static var count: Int { 13 }
   /// One to take from, and four to collect in.
   private static var magazines: Int { 5 }
   /// How many cells ahead to fetch. The thread that freed them still has them in its cache.

@@ -12,7 +12,7 @@ extension Operation {
     } catch {
       var effects = Effects()
       compound.free(&effects)
-      effects.perform()
+      try? effects.perform()
       throw error
     }
     defer { compound.unlock() }
@@ -131,7 +131,7 @@ extension Operation {
     lane.open(under: runner.lane, stride: runner.familyStride, &effects)
     guard runner.mayServeChildren else { return lane.publish(&effects) }
     try Runner.serve(locked: lane, within: runner, &effects)
-    effects.perform()
+    try effects.perform()
   }
 
   @inline(never)

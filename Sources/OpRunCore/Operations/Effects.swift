@@ -84,24 +84,31 @@ struct Effects {
     if !isPaidAtExit { lane?.dropHolds(1, &self) }
   }
 
+  /// Freeing a lane runs none of the program's code.
+  static func payOwedHolds() {
+    var effects = Effects()
+    effects.owe(nil)
+    try? effects.perform()
+  }
+
   @inline(__always)
-  mutating func perform() {
-    if isPending { performAll() }
+  mutating func perform() throws(Forked) {
+    if isPending { try performAll() }
   }
 
   /// Frees what is dead, which may run the program's `destroy` functions.
   @inline(never)
-  mutating func performBurials() {
+  mutating func performBurials() throws(Forked) {
     while hasBurials {
       performWakes()
-      deadExtras.popFirst()?.dispose(&self)
-      deadErrors.popFirst()?.dispose(&self)
+      let parcel = deadExtras.popFirst()?.dispose(&self) ?? deadErrors.popFirst()?.dispose(&self)
+      do { try ThreadState.call { parcel?.destroy() } } catch { throw abort() }
     }
   }
 
   /// Every sweep ends before any cancel handler runs (G6).
   @inline(never)
-  private mutating func performAll() {
+  private mutating func performAll() throws(Forked) {
     while true {
       performWakes()
       if let sweep = sweeps.popFirst() {
@@ -109,13 +116,13 @@ struct Effects {
       } else if let sweep = secondSweeps.popFirst() {
         sweep.lane.sweepRunning(&self)
       } else if let operation = endings.popFirst()?.operation {
-        operation.endWithoutCallbacks(&self)
+        try operation.endWithoutCallbacks(&self)
       } else if let chore = chores.popFirst() {
         chore.lane.doChores(&self)
       } else if hasBurials {
-        performBurials()
+        try performBurials()
       } else if let handler = handlers.popFirst()?.listener {
-        if (try? handler.runHere(&self)) == nil { self = Effects() }
+        do { try handler.runHere(&self) } catch { throw abort() }
       } else {
         isPending = false
         return
@@ -123,7 +130,13 @@ struct Effects {
     }
   }
 
-  @inline(__always)
+  /// What is left to do belongs to the parent of a fork.
+  mutating func abort() -> Forked {
+    self = Effects()
+    return Forked()
+  }
+
+  @inline(never)
   private mutating func performWakes() {
     if wantsWorkers {
       wantsWorkers = false

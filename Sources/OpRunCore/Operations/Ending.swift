@@ -111,14 +111,14 @@ extension Operation {
 
   /// Needs no latch.
   @inline(never)
-  func endWithoutCallbacks(_ effects: inout Effects) {
+  func endWithoutCallbacks(_ effects: inout Effects) throws(Forked) {
     lock()
     life.remove(.posted)
     if life.has(.errands) || hasOwnCallbacks(on: seat?.page.lane) {
       route(&effects)
       return unlock()
     }
-    try? deliver(on: nil, &effects)
+    try deliver(on: nil, &effects)
   }
 
   /// Runs its due callbacks, and retires it if it has ended. It unlocks. Without a runner there
@@ -144,7 +144,7 @@ extension Operation {
       }
     }
     if fields.$extras { try deliverListeners(on: runner, &effects) }
-    retire(on: runner, &effects)
+    try retire(on: runner, &effects)
   }
 
   /// Whether a completion for `lane` belongs to the ending that `runner` is in.
@@ -188,7 +188,7 @@ extension Operation {
   }
 
   @inline(__always)
-  private func retire(on runner: Runner?, _ effects: inout Effects) {
+  private func retire(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.close()
     if fields.$ties {
       dropDependenciesIfDone(&effects)
@@ -197,7 +197,7 @@ extension Operation {
     // The runtime lets go before it wakes a waiter (H6).
     if effects.hasBurials {
       unlock()
-      effects.performBurials()
+      try effects.performBurials()
       lock()
     }
     let (seat, hasSlot) = (seat, life.has(.slot))
@@ -206,7 +206,7 @@ extension Operation {
     life.retire()
     if isFreed {
       free(&effects)
-      if effects.hasBurials { effects.performBurials() }
+      if effects.hasBurials { try effects.performBurials() }
     } else {
       fields.place = seat?.page.lane.packed ?? 0
       fields.extras?.fields.memberSeat = nil

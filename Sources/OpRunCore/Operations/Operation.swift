@@ -168,7 +168,7 @@ struct Operation: Checked {
   }
 
   /// Unlocks it for good. Whatever runs the program's code is left to `effects`.
-  @inline(__always)
+  @inline(never)
   func free(_ effects: inout Effects) {
     let (extras, ties, error) = (fields.extras, fields.ties, fields.error)
     invalidate()
@@ -213,8 +213,8 @@ struct Extras: Record, Queued {
     nonmutating set { fields.link = newValue }
   }
 
-  /// Needs no latch, and must have none.
-  func dispose(_ effects: inout Effects) {
+  /// Needs no latch, and must have none. Returns what is left to destroy.
+  func dispose(_ effects: inout Effects) -> Parcel {
     let result = fields.result
     fields.name?.discard()
     fields.reason?.drop(&effects)
@@ -224,6 +224,6 @@ struct Extras: Record, Queued {
       winner.dropHold(&effects)
     }
     Slab.extras.free(address)
-    result.destroy()
+    return result
   }
 }

@@ -76,8 +76,8 @@ extension Operation {
       let result = extras.fields.result
       extras.fields.result = Parcel()
       unlock()
-      effects.perform()
-      result.destroy()
+      try effects.perform()
+      try ThreadState.call(result.destroy)
       lock()
     } else if life.has(.observed) {
       // Its observers hear of the start before the body runs, unless another runner has them.

@@ -22,7 +22,6 @@ extension Operation {
   /// oprun_op_cancel_with.
   func cancel(with handle: Handle, _ effects: inout Effects) throws(Code) {
     if life.isFinished { throw .alreadyFinished }
-    if handle != .none { _ = try extras() }
     let reason = handle == .none ? nil : try Failure(holding: handle)
     defer { reason?.drop(&effects) }
     try stop(.cancelled, reason: reason, by: .program, &effects)

@@ -18,7 +18,7 @@ extension Operation {
   }
 
   func setRetry(maxAttempts: UInt32, firstPause: Time, maxPause: Time) throws(Code) {
-    guard maxAttempts > 0, firstPause != .never, firstPause <= maxPause,
+    guard maxAttempts > 0,
       life.kind == .plain || life.kind == .async
     else { throw .badArgument }
     if life.isFinished { throw .alreadyFinished }

@@ -5,20 +5,24 @@ enum Processors {
   /// The affinity mask's CPUs, or the cgroup's quota rounded up if that is less.
   static func count() -> Int {
     var count = Int(platform_affinity_count())
-    withScratch(1024) { text in
-      guard read("/proc/self/cgroup", into: text) else { return }
-      var rest = text.baseAddress
-      // Each line is "number:controllers:path"; version 2 names no controllers.
-      while var line = Optional(strsep(&rest, "\n")), line != nil {
-        strsep(&line, ":")
-        guard var controllers = Optional(strsep(&line, ":")), let path = line else { continue }
-        if controllers?.pointee == 0 { count = min(count, quota(of: path, isVersion2: true)) }
-        while let controller = strsep(&controllers, ",") {
-          if strcmp(controller, "cpu") == 0 {
-            count = min(count, quota(of: path, isVersion2: false))
-          }
-        }
+    guard var text = try? Buffer<CChar>(repeating: 0, count: 16 << 10) else { return count }
+    defer { text.discard() }
+    var rest = text.storage
+    guard read("/proc/self/cgroup", into: .init(start: rest, count: text.count)) else {
+      return count
+    }
+    // Each line is "number:controllers:path"; version 2 names no controllers.
+    while rest != nil {
+      var line = strsep(&rest, "\n")
+      strsep(&line, ":")
+      var controllers = strsep(&line, ":")
+      guard let path = line else { continue }
+      let isVersion2 = controllers?.pointee == 0
+      var isCPU = isVersion2
+      while let controller = strsep(&controllers, ",") {
+        isCPU = isCPU || strcmp(controller, "cpu") == 0
       }
+      if isCPU { count = min(count, quota(of: path, isVersion2: isVersion2)) }
     }
     return max(count, 1)
   }
@@ -47,6 +51,7 @@ enum Processors {
   }
 
   /// The first two numbers in a cgroup's file; zero for any that is missing.
+  @inline(never)
   private static func numbers(_ path: CString, _ file: StaticString, _ isVersion2: Bool) -> (
     Int, Int
   ) {

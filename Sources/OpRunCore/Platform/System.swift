@@ -81,6 +81,9 @@ enum System {
     if Int(getpagesize()) <= size { madvise(start, size, MADV_DONTNEED) }
   }
 
+  /// Has malloc give back what it holds free.
+  static func trimHeap() { malloc_trim(0) }
+
   /// False, with errno set, if not all of it could be written.
   static func writeAll(_ start: UnsafeRawPointer, _ count: Int, to descriptor: Int32) -> Bool {
     var written = 0

@@ -50,30 +50,30 @@ enum Hooks {
   }
 
   @inline(never)
-  static func runStarts(after last: inout UInt32, on worker: Worker) {
+  static func runStarts(after last: inout UInt32, on worker: Worker) throws(Forked) {
     Settings.state.latch.lock()
-    defer { Settings.state.latch.unlock() }
     while let pair = Settings.state.hooks.first(where: { $0.serial > last }) {
       last = pair.serial
-      run(pair.onStart, of: pair, on: worker)
+      try run(pair.onStart, of: pair, on: worker)
     }
     last = latest
+    Settings.state.latch.unlock()
   }
 
-  static func runExits(from last: UInt32, on worker: Worker) {
+  static func runExits(from last: UInt32, on worker: Worker) throws(Forked) {
     Settings.state.latch.lock()
-    defer { Settings.state.latch.unlock() }
     var limit = last
     while let pair = Settings.state.hooks.last(where: { $0.serial <= limit }) {
       limit = pair.serial - 1
-      run(pair.onExit, of: pair, on: worker)
+      try run(pair.onExit, of: pair, on: worker)
     }
+    Settings.state.latch.unlock()
   }
 
-  private static func run(_ hook: oprun_hook_fn?, of pair: Pair, on worker: Worker) {
+  private static func run(_ hook: oprun_hook_fn?, of pair: Pair, on worker: Worker) throws(Forked) {
     worker.runningHook = pair.serial
     Settings.state.latch.unlock()
-    hook?(pair.context)
+    try ThreadState.call { hook?(pair.context) }
     Settings.state.latch.lock()
     worker.runningHook = 0
     signal.raise()

@@ -143,7 +143,7 @@ struct Loop: Record {
       guard let next else { return }
       next.lockForRunner()
       try Runner.serve(locked: next, .drain(self, until: deadline), &effects)
-      effects.perform()
+      try effects.perform()
     } while !isSpent(deadline, false)
   }
 

@@ -86,10 +86,11 @@ enum Pool {
   static func start() throws(Code) -> Lane {
     let lane = try commonLane()
     state.latch.lock()
-    defer { state.latch.unlock() }
-    guard state.total == 0 else { return lane }
     learnMachine()
-    guard hire() else { throw .noMemory }
+    let hasWorker = state.total > 0 || hire()
+    state.latch.unlock()
+    guard hasWorker else { throw .noMemory }
+    try? Watcher.start()
     return lane
   }
 

@@ -76,9 +76,7 @@ enum Process {
   }
 
   private static func threadWillExit() {
-    var effects = Effects()
-    effects.owe(nil)
-    effects.perform()
+    Effects.payOwedHolds()
     Slab.emptyCache()
     Slab.discardCache()
   }
@@ -86,10 +84,7 @@ enum Process {
   /// The child starts afresh, since the other threads may have been in the middle of anything.
   private static func didFork() {
     Settings.state.latch.unlock()
-    _ = Runner.contains { runner in
-      runner.fields.isInheritedByFork = true
-      return false
-    }
+    ThreadState.current.forks += 1
     ThreadState.current.runner = nil
     ThreadState.current.owedLane = nil
     Slab.discardCache()

@@ -36,6 +36,7 @@ struct Signal {
   }
 
   func wait(from ticket: UInt32, until deadline: Time) {
+    let deadline = min(deadline, Watcher.retryIfMissed().fromNow)
     Patience.wait {
       self.ticket != ticket
     } sleep: {

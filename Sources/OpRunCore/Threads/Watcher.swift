@@ -9,6 +9,8 @@ struct Watcher {
   struct Doorbell: ~Copyable {
     let futex: Futex
     let exists: Atomic<Bool>
+    /// It could not be started.
+    let isMissed: Atomic<Bool>
     /// When to give free memory back, or 0.
     let trimTime: Atomic<Int64>
   }
@@ -27,6 +29,7 @@ struct Watcher {
   private var seenWakeUps: UInt32 = 0
   private var quietTicks = 0
 
+  @inline(never)
   static func start() throws(Code) {
     guard !doorbell.exists.load(ordering: .relaxed) else { return }
     Pool.state.latch.lock()
@@ -38,8 +41,10 @@ struct Watcher {
       stackSize: 0,
       { _ in
         var watcher = Watcher()
-        watcher.main()
+        try? watcher.main()
+        return nil
       }, nil)
+    doorbell.isMissed.store(!hasStarted, ordering: .relaxed)
     guard hasStarted else {
       Pool.state.isWatched = false
       throw .noMemory
@@ -51,6 +56,14 @@ struct Watcher {
   @inline(never)
   static func wake() {
     if (try? start()) != nil { ring() }
+  }
+
+  /// Without a watcher the pool cannot grow, so a thread that is about to wait tries to start it.
+  /// Returns how long it may sleep before it tries again.
+  static func retryIfMissed() -> Time {
+    guard doorbell.isMissed.load(ordering: .relaxed) else { return .never }
+    Pool.dispatch()
+    return .milliseconds(10)
   }
 
   /// Memory is kept for a few seconds, as one burst is often followed by another.
@@ -80,7 +93,7 @@ struct Watcher {
     doorbell.futex.wakeAll()
   }
 
-  private mutating func main() -> Never {
+  private mutating func main() throws(Forked) {
     platform_name_thread(("oprun-watcher" as StaticString).cString)
     while true {
       let ticket = Self.doorbell.futex.word.load(ordering: .acquiring)
@@ -88,7 +101,7 @@ struct Watcher {
       Timer.fireDue(&effects)
       if nextTick.hasPassed { tick(&effects) } else { quickenIfAsked() }
       effects.owe(nil)
-      effects.perform()
+      try effects.perform()
       let deadline = Timer.planWake(noLaterThan: min(nextTick, Self.trimIfDue()))
       Self.doorbell.futex.sleep(while: ticket, until: deadline)
     }

@@ -112,9 +112,7 @@ struct Worker: Chained {
     Patience.wait {
       isCalled
     } sleep: {
-      var effects = Effects()
-      effects.owe(nil)
-      effects.perform()
+      Effects.payOwedHolds()
       let seen = fields.futex.word.compareExchange(
         expected: Call.none.rawValue, desired: Call.asleep.rawValue, ordering: .relaxed)
       guard seen.original != Call.called.rawValue else { return }
@@ -131,8 +129,8 @@ struct Worker: Chained {
   func lane(at depth: Int) -> Handle { Handle(bits: fields.lanes[depth].load(ordering: .relaxed)) }
 
   @inline(__always)
-  func runNewHooks() {
-    if fields.lastHook != Hooks.latest { Hooks.runStarts(after: &fields.lastHook, on: self) }
+  func runNewHooks() throws(Forked) {
+    if fields.lastHook != Hooks.latest { try Hooks.runStarts(after: &fields.lastHook, on: self) }
   }
 
   /// For the watcher: whether it is neither on a CPU nor queued for one. Its CPU time tells
@@ -156,16 +154,16 @@ struct Worker: Chained {
     fields.thread.store(platform_thread_id(), ordering: .relaxed)
     fields.clock.store(System.threadClock, ordering: .relaxed)
     fields.lastHook = 0
-    runNewHooks()
+    try runNewHooks()
     var effects = Effects()
     while let lane = Pool.nextLane(for: self) {
       fields.isAtWork.store(true, ordering: .releasing)
       lane.lockForRunner()
       try Runner.serve(locked: lane, .worker(self), &effects)
-      effects.perform()
+      try effects.perform()
       fields.isAtWork.store(false, ordering: .relaxed)
     }
-    Hooks.runExits(from: fields.lastHook, on: self)
+    try Hooks.runExits(from: fields.lastHook, on: self)
     Pool.state.latch.lock()
     fields.isTaken = false
     Pool.state.latch.unlock()
