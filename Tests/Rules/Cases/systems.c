@@ -1,5 +1,6 @@
 /* The systems that oprun replaces, each in its terms, and where it differs on purpose. */
 #include "fixture.h"
+#include "output.h"
 
 RULE_ON_BOTH(like_the_async_operations_of_pippin_and_faboperation) {
   oprun_queue *q = queue(OPRUN_SERIAL), *screen = loop_queue(1);
@@ -60,16 +61,11 @@ RULE_ON_BOTH(like_pippins_demo_app) {
   ENDS(shown, "CANCELLED");
 }
 
-/* A sanitizer's own runtime would be counted too. */
-#if !__has_feature(thread_sanitizer) && !__has_feature(address_sanitizer)
-#include "output.h"
-
 RULE(like_faboperations_wish_for_no_swift_runtime) {
   const char *needed = piped("", "readelf -d \"$OPRUN_LIBRARY_COPY\" | grep NEEDED");
   HOLDS(needed, "libc.so");
   CHECK_TEXT(piped(needed, "sed -E '/libc\\.so|libm\\.so|ld-linux/d'"), "");
 }
-#endif
 
 static void filters(oprun_op *op, void *context) {
   note(oprun_op_result(oprun_op_dependency(op, 0)));
