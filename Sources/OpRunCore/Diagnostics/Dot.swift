@@ -28,14 +28,15 @@ enum Dot {
     let look: StaticString =
       switch operation.life.phase {
       case .created: "not added\", fillcolor=white"
-      case .queued where operation.life.has(.blockers): "waiting\", fillcolor=lightyellow"
-      case .queued: "queued\", fillcolor=lightblue"
+      case .queued where operation.life.has(.blockers) || operation.isHeldBack:
+        "waiting\", fillcolor=lightyellow"
+      case .queued: "ready\", fillcolor=lightblue"
       case .running, .pausing: "running\", fillcolor=palegreen"
       case .finished, .closing, .retired: "finished\", fillcolor=lightgray"
       }
     writer.write("  op", index, " [label=\"")
     writer.writeName(of: operation.handle, quotes: "")
-    writer.write("\\n")
+    writer.write(operation.isBarrier ? "\\nbarrier, " : "\\n")
     writer.write(look)
     writer.write("];\n")
     for edge in operation.dependencies {

@@ -20,8 +20,9 @@ struct Dump {
   }
 
   private mutating func write(to writer: inout Writer) {
-    writer.write("oprun: ", snapshot.lanes.count { $0.has(.queue) }, " queues, ")
-    writer.write("", snapshot.operations.count, " operations\n")
+    writer.write("oprun: ")
+    writer.write(count: snapshot.lanes.count { $0.has(.queue) }, " queue", ", ")
+    writer.write(count: snapshot.operations.count, " operation", "\n")
     if snapshot.missed > 0 { writer.write("", snapshot.missed, " more were locked\n") }
     writeLanes("queues", Self.mostQueues, &writer) { $0.has(.queue) && !$0.seats.isEmpty }
     writeLanes("empty queues", Self.mostQueues, &writer) { $0.has(.queue) && $0.seats.isEmpty }
@@ -57,11 +58,15 @@ struct Dump {
   private mutating func write(_ lane: Snapshot.LaneFacts, _ writer: inout Writer) {
     writer.write(!lane.has(.queue) ? "compound " : lane.has(.onLoop) ? "loop queue " : "queue ")
     writer.writeName(of: lane.has(.queue) ? lane.handle : lane.owner)
-    writer.write(": ", lane.seats.count, " operations")
+    writer.write(": ")
+    writer.write(count: lane.seats.count, " operation")
     if lane.width != .max { writer.write(", width ", Int(lane.width)) }
     if lane.has(.suspended) { writer.write(", suspended") }
     if lane.has(.queue) && lane.has(.closed) { writer.write(", closed") }
-    if lane.expected > 0 { writer.write(", ", Int(lane.expected), " callbacks due") }
+    if lane.expected > 0 {
+      writer.write(", ")
+      writer.write(count: Int(lane.expected), " callback", " due")
+    }
     writer.write("\n")
     var omitted = 0
     for group in Group.started.rawValue...Group.ready.rawValue {

@@ -21,6 +21,9 @@ struct Snapshot {
     let born: Time
     /// Its stretch of `dependencies`.
     let dependencies: Range<Int>
+    var isBarrier = false
+    /// By a barrier, or by a compound that has not started.
+    var isHeldBack = false
   }
 
   struct SeatFacts {
@@ -80,7 +83,10 @@ struct Snapshot {
       if earlier.isEmpty { barrier = nil }
       lanes[seat.lane].seats = (earlier.isEmpty ? index : earlier.lowerBound)..<index + 1
       seats[index].barrier = barrier
-      if seat.isBarrier { barrier = seat.operation }
+      if barrier != nil || lanes[seat.lane].has(.unopened) || seat.isBarrier && !earlier.isEmpty {
+        operations[seat.operation].isHeldBack = true
+      }
+      if seat.isBarrier { (barrier, operations[seat.operation].isBarrier) = (seat.operation, true) }
     }
   }
 

@@ -4,35 +4,39 @@ import CPlatform
 /// each operation that can outlast its body, and an arrow for each dependency.
 struct Timeline {
   private let ring: Buffer<Trace.Event>
+  private let oldest: Int
   private let process = Int(getpid())
   /// For each operation, the first of its slices, and the body that it is in (counted from 1).
   private var firsts = Table()
   private var bodies = Table()
 
-  static func write(_ ring: Buffer<Trace.Event>, from oldest: Int, to descriptor: Int32)
-    throws(Code)
-  {
-    var timeline = Timeline(ring: ring)
-    defer {
-      timeline.firsts.discard()
-      timeline.bodies.discard()
-    }
+  init(ring: Buffer<Trace.Event>, oldest: Int) { (self.ring, self.oldest) = (ring, oldest) }
+
+  mutating func prepare() throws(Code) {
     for step in ring.indices.reversed() {
       let index = (oldest + step) % ring.count
       let event = ring[index]
       guard event.kind == .start || event.kind == .finish else { continue }
-      try timeline.firsts.insert(event.operation.bits, UInt32(index))
-      try timeline.bodies.insert(event.operation.bits, 0)
+      try firsts.insert(event.operation.bits, UInt32(index))
+      try bodies.insert(event.operation.bits, 0)
     }
+  }
+
+  mutating func write(to descriptor: Int32) throws(Code) {
     let isWritten = Writer.send(to: descriptor) { writer in
       writer.quoting = .json
       writer.write("{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":")
-      writer.write("", timeline.process, ",\"args\":{\"name\":\"oprun\"}}")
-      for step in ring.indices { timeline.write((oldest + step) % ring.count, &writer) }
-      timeline.writeUnfinishedBodies(&writer)
+      writer.write("", process, ",\"args\":{\"name\":\"oprun\"}}")
+      for step in ring.indices { write((oldest + step) % ring.count, &writer) }
+      writeUnfinishedBodies(&writer)
       writer.write("\n]}\n")
     }
     guard isWritten else { throw .badArgument }
+  }
+
+  mutating func discard() {
+    firsts.discard()
+    bodies.discard()
   }
 
   private mutating func write(_ index: Int, _ writer: inout Writer) {

@@ -74,12 +74,19 @@ enum Trace {
       state.latch.unlock()
       throw isOn ? .badArgument : .notStarted
     }
-    state.isOn.store(false, ordering: .relaxed)
-    var ring = state.ring.take()
+    // Everything that can fail comes first, as a refusal must not cost it either.
     let oldest = state.count > capacity ? state.count % capacity : 0
-    state.latch.unlock()
+    var timeline = Timeline(ring: state.ring, oldest: oldest)
+    defer { timeline.discard() }
+    var ring: Buffer<Event>
+    do {
+      defer { state.latch.unlock() }
+      try timeline.prepare()
+      state.isOn.store(false, ordering: .relaxed)
+      ring = state.ring.take()
+    }
     defer { ring.discard() }
-    try Timeline.write(ring, from: oldest, to: descriptor)
+    try timeline.write(to: descriptor)
   }
 
   /// The file is opened only at exit, as programs close descriptors that are not theirs. Its path

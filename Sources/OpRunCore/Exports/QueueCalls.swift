@@ -111,7 +111,7 @@ public func oprun_queue_suspend(_ queue: OpaquePointer?) -> oprun_code {
 
 @_cdecl("oprun_queue_resume") @implementation
 public func oprun_queue_resume(_ queue: OpaquePointer?) -> oprun_code {
-  status(queue: queue) { lane, effects in lane.setSuspended(false, &effects) }
+  status { effects throws(Code) in try Lane.resume(Handle(queue), &effects) }
 }
 
 @_cdecl("oprun_queue_cancel_all") @implementation

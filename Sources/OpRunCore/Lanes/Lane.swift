@@ -27,6 +27,8 @@ struct Lane: Checked, Chained {
     /// A thread waits for it to be idle, or to have room.
     static var watched: Flags { Flags(rawValue: 1 << 13) }
     static var roomWatched: Flags { Flags(rawValue: 1 << 14) }
+    /// Its suspension has held back a retry that has a slot.
+    static var holdsRetries: Flags { Flags(rawValue: 1 << 31) }
 
     // A family's life. It learns its threads, opens when its compound starts, and ends when idle.
     static var unattached: Flags { Flags(rawValue: 1 << 15) }

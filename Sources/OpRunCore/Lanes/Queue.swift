@@ -49,6 +49,20 @@ extension Lane {
     cancelIfStuck(&effects)
   }
 
+  /// Needs no latch.
+  static func resume(_ queue: Handle, _ effects: inout Effects) throws(Code) {
+    let lane = try lockQueue(queue)
+    let holdsRetries = lane.has(.holdsRetries)
+    lane.fields.flags.remove(.holdsRetries)
+    lane.setSuspended(false, &effects)
+    lane.publish(&effects)
+    guard holdsRetries else { return }
+    forEachOperation(in: queue, &effects) { operation, effects in
+      operation.retryInSlotIfDue(&effects)
+      return true
+    }
+  }
+
   /// Nobody is left to resume it (Q7).
   private func cancelIfStuck(_ effects: inout Effects) {
     guard references == 0, has(.suspended) else { return }
@@ -121,9 +135,10 @@ extension Lane {
       guard timeout > .zero, deadline?.hasPassed != true else { throw .notFinished }
       lane.fields.flags.insert(.roomWatched)
       lane.haltRunners()
+      let capacity = lane.fields.details?.fields.capacity ?? 0
       lane.unlock()
       defer { lane.lock() }
-      if deadline == nil { try Deadlock.check(waitingForRoomIn: queue) }
+      if deadline == nil { try Deadlock.check(waitingForRoomIn: queue, capacity: capacity) }
       deadline = deadline ?? timeout.fromNow
       Signal(for: lane).wait(from: ticket, until: deadline ?? .never)
     }

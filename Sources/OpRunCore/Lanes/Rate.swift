@@ -13,6 +13,11 @@ struct Rate {
   mutating func refund() { due = max(due - step, .zero) }
 }
 
+enum RetryAdmission {
+  case now, whenResumed
+  case at(Time)
+}
+
 extension Lane {
   func setRate(starts: UInt32, interval: Time, burst: UInt32) throws(Code) {
     let details = try details()
@@ -42,13 +47,17 @@ extension Lane {
   }
 
   /// For a retry that has kept its slot, and so starts without a claim. Needs no latch.
-  func takeStartOrSayWhen() -> Time? {
+  func admitRetry() -> RetryAdmission {
     lock()
     defer { unlock() }
-    guard has(.hasRate), let details = fields.details else { return nil }
-    guard details.fields.rate.nextStart.hasPassed else { return details.fields.rate.nextStart }
+    guard !has(.suspended) else {
+      fields.flags.insert(.holdsRetries)
+      return .whenResumed
+    }
+    guard has(.hasRate), let details = fields.details else { return .now }
+    guard details.fields.rate.nextStart.hasPassed else { return .at(details.fields.rate.nextStart) }
     details.fields.rate.take()
-    return nil
+    return .now
   }
 
   func rateTimerFired() {

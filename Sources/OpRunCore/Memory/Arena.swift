@@ -41,7 +41,7 @@ enum Arena {
   @inline(__always)
   static func address(of index: UInt32) -> UnsafeMutableRawPointer {
     let address = map.origins[unchecked: Int(index / linesPerSegment)] &+ UInt(index) &* 64
-    return unsafeBitCast(address, to: UnsafeMutableRawPointer.self)
+    return UnsafeMutableRawPointer(bitPattern: address).unsafelyUnwrapped
   }
 
   @inline(__always)

@@ -67,7 +67,7 @@ extension UnsafeMutableRawPointer {
 
   @inline(__always)
   func roundedDown(to alignment: Int) -> UnsafeMutableRawPointer {
-    unsafeBitCast(Int(bitPattern: self) & -alignment, to: UnsafeMutableRawPointer.self)
+    UnsafeMutableRawPointer(bitPattern: Int(bitPattern: self) & -alignment).unsafelyUnwrapped
   }
 
   @inline(__always)

@@ -99,14 +99,14 @@ extension Operation {
       try deliverEvents(on: runner, &effects)
       life.remove(.delivering)
     }
-    if life.phase == .pausing, let time = seat?.page.lane.takeStartOrSayWhen() {
+    let isDue = life.phase == .pausing && !life.has(.timer)
+    let admission = isDue ? seat?.page.lane.admitRetry() : nil
+    if case .now = admission { return try run(on: runner, &effects) }
+    if case .at(let time) = admission {
       life.insert(.timer)
       timer?.arm(at: time, &effects)
     }
-    guard life.phase == .pausing, !life.has(.timer) else {
-      return try deliver(on: runner, &effects)
-    }
-    try run(on: runner, &effects)
+    try deliver(on: runner, &effects)
   }
 
   /// Needs no latch.

@@ -58,6 +58,7 @@ struct Listener: Record, Queued {
       try operation.runHandler(self, handler, on: runner, &effects)
     }
     if fields.$lane { runner.callbackReturned() }
+    operation.sendOffNext(after: self, &effects)
     free()
     operation.dropHold(&effects)
   }

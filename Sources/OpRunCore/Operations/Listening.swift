@@ -31,7 +31,13 @@ extension Operation {
       listener.free()
       throw error
     }
-    guard !life.isDelivered else { return handOver(listener, &effects) }
+    guard !life.isDelivered else {
+      // Late ones on its own queue still go in order, each sent off by the one before.
+      let isInLine = on == .none || on == lane?.handle
+      if isInLine { extras.fields.listeners.append(listener) }
+      if !isInLine || extras.fields.listeners.first == listener { handOver(listener, &effects) }
+      return
+    }
     extras.fields.listeners.append(listener)
     guard listener.isObserver else { return }
     life.insert(.observed)
@@ -100,6 +106,14 @@ extension Operation {
       listener.free()
       lane?.callbackReturned(&effects)
     }
+  }
+
+  /// A listener has run as a task of its own.
+  func sendOffNext(after listener: Listener, _ effects: inout Effects) {
+    guard let extras = fields.extras, extras.fields.listeners.first == listener else { return }
+    _ = extras.fields.listeners.popFirst()
+    if let next = extras.fields.listeners.first { return handOver(next, &effects) }
+    if life.has(.watched) { effects.wake(Signal(for: self)) }
   }
 
   private func handOver(_ listener: Listener, _ effects: inout Effects) {

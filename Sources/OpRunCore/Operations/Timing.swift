@@ -68,11 +68,16 @@ extension Operation {
       try? stop(.timedOut, by: .runtime, &effects)
     } else if life.phase == .pausing && life.has(.slot) {
       life.remove(.timer)
-      life.insert(.attemptDue)
-      route(&effects)
+      retryInSlotIfDue(&effects)
     } else {
       unblock(.timer, &effects)
     }
+  }
+
+  func retryInSlotIfDue(_ effects: inout Effects) {
+    guard life.phase == .pausing, life.has(.slot), !life.has(.timer) else { return }
+    life.insert(.attemptDue)
+    route(&effects)
   }
 
   private func makeTimer() throws(Code) -> Timer {

@@ -5,7 +5,7 @@ extension Operation {
     let operation = try lock(handle)
     operation.fields.holds += 1
     defer { operation.dropHold(&effects) }
-    if operation.life.phase != .retired {
+    if !operation.isOver {
       guard timeout > .zero else { throw .notFinished }
       if ThreadState.current.runner != nil || Loop.hasEverExisted {
         operation.unlock()
@@ -13,11 +13,19 @@ extension Operation {
         try Deadlock.check(waitingFor: handle)
       }
       let deadline = timeout.fromNow
-      while operation.life.phase != .retired {
+      while !operation.isOver {
         guard operation.waitForChange(until: deadline) else { throw .notFinished }
       }
     }
     if operation.fields.$error { throw .failed }
+  }
+
+  /// A completion that just missed the end is waited for too, as the program cannot tell, unless
+  /// the caller might be in its way.
+  private var isOver: Bool {
+    guard life.phase == .retired else { return false }
+    guard let late = fields.extras?.fields.listeners.first else { return true }
+    return ThreadState.current.runner != nil || late.fields.lane?.hostLoop?.isCallers == true
   }
 
   /// Unlocks until it may have changed. The caller has a hold. False if the time was already up.
@@ -34,6 +42,7 @@ enum Deadlock {
     let operation: Handle
     let lanes: (own: Handle, member: Handle)
     let hasStarted: Bool
+    let isFinished: Bool
     let isOnCallersLoop: Bool
 
     func isOn(_ lane: Handle) -> Bool { lane == lanes.own || lane == lanes.member }
@@ -56,8 +65,10 @@ enum Deadlock {
     try refuse(isOwnLoop(queue) || occupies(queue))
   }
 
-  static func check(waitingForRoomIn queue: Handle) throws(Code) {
-    try refuse(isOwnLoop(queue) || occupies(serial: queue))
+  static func check(waitingForRoomIn queue: Handle, capacity: UInt64) throws(Code) {
+    try refuse(
+      isOwnLoop(queue) || occupies(serial: queue)
+        || capacity == 1 && isInside { $0.isOn(queue) && !$0.isFinished })
   }
 
   private static func refuse(_ isStuck: Bool) throws(Code) {
@@ -97,7 +108,7 @@ enum Deadlock {
       let lane = operation.seat?.page.lane
       let rung = Rung(
         operation: next, lanes: (lane?.handle ?? .none, operation.memberLane?.handle ?? .none),
-        hasStarted: operation.life.has(.started),
+        hasStarted: operation.life.has(.started), isFinished: operation.life.isFinished,
         isOnCallersLoop: (next == start || !operation.life.has(.started))
           && Loop.hasEverExisted && lane?.hostLoop?.isCallers == true)
       next = operation.parent

@@ -37,6 +37,15 @@ struct Writer {
   @inline(never)
   mutating func write(_ text: StaticString) { write(verbatim: text.bytes) }
 
+  /// Writes "1 thing" or "2 things".
+  @inline(never)
+  mutating func write(count: Int, _ noun: StaticString, _ after: StaticString = "") {
+    write("", count, noun)
+    write(count == 1 ? "" : "s")
+    write(after)
+  }
+
+  @inline(never)
   mutating func write(_ before: StaticString, _ number: Int, _ after: StaticString = "") {
     write(before)
     write(number)

@@ -107,7 +107,7 @@ struct Loop: Record {
         try loop.serve(until: deadline, &effects)
       }
     } catch {
-      effects = Effects()
+      _ = effects.abort()
       return
     }
     loop.header.latch.lock()
