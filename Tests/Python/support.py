@@ -16,7 +16,7 @@ def run(source, python=sys.executable, status=0, **options):
     done = subprocess.run(
         command(source, python), capture_output=True, text=True, timeout=2 * PATIENCE, **options
     )
-    assert (done.returncode, done.stderr) == (status, "")
+    assert (done.returncode, done.stderr) == (status, ""), (done.returncode, done.stderr)
     return done.stdout.split()
 
 

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import time
 
 import pytest
 from support import PATIENCE, command, run
@@ -220,6 +221,7 @@ def test_ctrl_c_in_a_busy_loop_loses_nothing():
     source = """
         import oprun, signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.alarm(120)  # A lost interrupt must not leave the test reading for ever.
         loop, stop = oprun.Loop(), False
 
         def again(operation):
@@ -240,6 +242,7 @@ def test_ctrl_c_in_a_busy_loop_loses_nothing():
     with subprocess.Popen(command(source), **pipes) as child:
         for _ in range(20):
             assert child.stdout.readline() == "ready\n"
+            time.sleep(0.002)  # Or each signal would land in `print`.
             child.send_signal(signal.SIGINT)
         assert child.communicate(timeout=PATIENCE) == ("True\n", "")
 
