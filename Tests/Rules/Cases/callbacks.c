@@ -43,8 +43,21 @@ RULE(O4_completions_registered_after_the_end_keep_their_order) {
   ENDS(op, "OK");
   then(then(op, blocks, "first"), notes, "second");
   EXPECT("first");
+  GIVES(oprun_op_wait(then(op, notes, "third"), 0), NOT_FINISHED);
   unblock("first");
-  EXPECT("second");
+  ENDS(op, "OK");
+  EXPECT_ALREADY("second third");
+}
+
+static void registers_two_more(oprun_op *op, void *word) {
+  then(then_on(op, pool_queue(1), notes, "x"), notes, "x");
+}
+
+RULE_ON_BOTH(O4_a_late_completion_may_register_more_after_the_last_release) {
+  oprun_op *op = add(queue(0), empty());
+  ENDS(op, "OK");
+  OK(oprun_op_release(then(op, registers_two_more, "late")));
+  EXPECT("x x");
 }
 
 static void registers_another(oprun_op *op, void *word) {
