@@ -111,6 +111,24 @@ def test_exit_while_a_daemon_thread_runs_a_loop():
     assert run(source) == []
 
 
+def test_work_goes_on_when_everything_was_collected():
+    source = """
+        import gc, oprun, sys, threading
+        go, done = threading.Event(), threading.Event()
+        queue = oprun.Queue(1)
+        queue.submit(go.wait)
+        queue.submit(lambda: "body").observe(lambda own, event: None).on_complete(
+            lambda own: print(own.result()) or done.set())
+        for name in [name for name in sys.modules if name.startswith("oprun")]:
+            del sys.modules[name]
+        del oprun, queue
+        gc.collect()
+        go.set()
+        done.wait()
+    """
+    assert run(source) == ["body"]
+
+
 def test_fork_under_load():
     source = """
         import asyncio, oprun, os, sys, threading, warnings
