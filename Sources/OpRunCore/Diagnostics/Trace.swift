@@ -35,10 +35,12 @@ enum Trace {
     @inline(__always) unsafeMutableAddress { Shared.trace.address.typed() }
   }
 
+  @inline(__always) static var isOn: Bool { state.isOn.load(ordering: .relaxed) }
+
   /// The operations are locked.
   @inline(__always)
   static func record(_ kind: Kind, _ operation: Operation, _ other: Operation? = nil) {
-    if _slowPath(state.isOn.load(ordering: .relaxed)) { append(kind, operation, other) }
+    if _slowPath(isOn) { append(kind, operation, other) }
   }
 
   @inline(never)
@@ -50,7 +52,7 @@ enum Trace {
     withUnsafeMutableBytes(of: &event.name) { operation.name?.copy(to: $0) }
     state.latch.lock()
     defer { state.latch.unlock() }
-    guard state.isOn.load(ordering: .relaxed) else { return }
+    guard isOn else { return }
     if state.count < capacity {
       try? state.ring.append(event)
     } else {
@@ -69,7 +71,7 @@ enum Trace {
     // A descriptor that is plainly bad must not cost the recording.
     let isWritable = write(descriptor, nil, 0) == 0
     state.latch.lock()
-    let isOn = state.isOn.load(ordering: .relaxed)
+    let isOn = isOn
     guard isOn && isWritable else {
       state.latch.unlock()
       throw isOn ? .badArgument : .notStarted
@@ -109,7 +111,7 @@ enum Trace {
   }
 
   private static func writeAtExit() {
-    guard state.isOn.load(ordering: .relaxed), let path = state.path.storage else { return }
+    guard isOn, let path = state.path.storage else { return }
     let descriptor = platform_open_to_write(path)
     defer { close(descriptor) }
     guard descriptor < 0 || (try? stop(writingTo: descriptor)) == nil else { return }
@@ -123,7 +125,7 @@ enum Trace {
   private static func begin() throws(Code) {
     state.latch.lock()
     defer { state.latch.unlock() }
-    if state.isOn.load(ordering: .relaxed) { throw .busy }
+    if isOn { throw .busy }
     try state.ring.reserve(capacity)
     state.count = 0
     state.isOn.store(true, ordering: .relaxed)

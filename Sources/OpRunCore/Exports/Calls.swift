@@ -43,7 +43,7 @@ func handle(_ function: StaticString = #function, _ body: (inout Effects) throws
 }
 
 /// For a call on one locked operation.
-@inline(never)
+@inline(__always)
 func status(
   operation pointer: OpaquePointer?, _ function: StaticString = #function,
   _ body: (Operation, inout Effects) throws(Code) -> Void

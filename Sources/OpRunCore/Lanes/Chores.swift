@@ -52,6 +52,13 @@ extension Lane {
     compound.unlock()
   }
 
+  @inline(__always)
+  func endIfIdle(_ effects: inout Effects) -> Summary? {
+    guard fields.seated == 0, fields.expected == 0, !has(.ended | .chores) else { return nil }
+    fields.flags.insert(.ended | .closed)
+    return end(&effects)
+  }
+
   /// Parts a family from its compound.
   @inline(__always)
   private func end(_ effects: inout Effects) -> Summary {

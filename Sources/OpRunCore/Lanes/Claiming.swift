@@ -48,14 +48,13 @@ extension Lane {
     return !has(.hasRate) || mayStartAtRate(&effects)
   }
 
-  /// So much is ready that another runner would have whole pages to itself. Along edges it would
-  /// only find what the first has yet to unblock.
+  /// Whether one more runner would help, if it has this many. Brisk work must be so deep that each
+  /// has whole pages to itself. Along edges, a second would only find what the first has yet to
+  /// unblock.
   @inline(__always)
-  private var isFlooded: Bool {
-    fields.seated > 2048 &* UInt32(fields.activeCount) && !has(.hasEdges | .suspended)
-      && fields.slots < fields.width && fields.width == .max
-      && fields.ready.first != fields.pages.last
-      && !fields.ready.isEmpty
+  private func couldUseRunner(beyond count: UInt16) -> Bool {
+    count == 0 || !isBrisk
+      || fields.seated > 2048 &* UInt32(count) && !has(.hasEdges | .suspended) && !hasTasks
   }
 
   /// Asks for a runner if it could use one.
@@ -63,25 +62,30 @@ extension Lane {
   func recruit(_ effects: inout Effects) {
     if has(.unattached | .onLoop) { return recruitOffPool(&effects) }
     if has(.listed) && (has(.listedAlone) || fields.runnerCount > 0) { return }
-    guard fields.activeCount == 0 || !isBrisk || isFlooded, fields.runnerCount < fields.width,
-      hasTasks || canStart(&effects)
-    else { return }
+    if couldUseRunner(beyond: fields.activeCount) { recruitOnPool(&effects) }
+  }
+
+  @inline(never)
+  private func recruitOnPool(_ effects: inout Effects) {
+    guard fields.runnerCount < fields.width, hasTasks || canStart(&effects) else { return }
     Pool.list(self, isAlone: fields.runnerCount == 0, isAgain: has(.listed), &effects)
     fields.flags.insert(fields.runnerCount == 0 ? .listed | .listedAlone : .listed)
   }
 
   @inline(__always)
   private func recruitOffPool(_ effects: inout Effects) {
-    guard has(.unattached) else { return recruitOnLoop(&effects) }
-    guard has(.inboxFilled), !has(.attachRequested) else { return }
-    fields.flags.insert(.attachRequested)
-    request(.attachDue, &effects)
+    if has(.onLoop) {
+      if fields.runnerCount == 0 { recruitOnLoop(&effects) }
+    } else if has(.inboxFilled) && !has(.attachRequested) {
+      fields.flags.insert(.attachRequested)
+      request(.attachDue, &effects)
+    }
   }
 
   /// A loop's descriptor must not be readable for nothing, so a lane also leaves its list.
   @inline(never)
   private func recruitOnLoop(_ effects: inout Effects) {
-    let isWanted = fields.runnerCount == 0 && (hasTasks || canStart(&effects))
+    let isWanted = hasTasks || canStart(&effects)
     guard isWanted != has(.listed), let loop = fields.loop else { return }
     if isWanted {
       loop.list(self, &effects)
@@ -130,10 +134,7 @@ extension Lane {
   @inline(__always)
   func nextJob(for runner: Runner, _ effects: inout Effects) -> Job? {
     guard fields.runnerCount <= fields.width else { return nil }
-    if fields.activeCount > 1 && isBrisk && fields.seated <= 1024 &* UInt32(fields.activeCount) {
-      return nil
-    }
-    if fields.activeCount > 1 && isBrisk && (has(.hasEdges) || hasTasks) { return nil }
+    guard couldUseRunner(beyond: fields.activeCount &- 1) else { return nil }
     if fields.due.isEmpty && has(.inboxFilled) && !(runner.fields.owesClaim && canStart(&effects)) {
       emptyInbox()
       runner.fields.owesClaim = true
@@ -164,9 +165,10 @@ extension Lane {
     var seats = page.fields.pending
     if page.fields.priorities != nil { (page, seats) = mostUrgent() }
     let isExact = has(.hasRate | .roomWatched) || runner.claimsOneAtATime
-    seats = seats.prefix(isExact ? 1 : Int(fields.stride))
+    let limit = isExact ? 1 : fields.stride
+    if limit < page.fields.count { seats = seats.prefix(Int(limit)) }
     page.fields.pending.subtract(seats)
-    if page.fields.pending.isEmpty { fields.ready.remove(page) }
+    if page.fields.pending.isEmpty { unrank(page) }
     page.fields.pins &+= 1
     fields.slots &+= 1
     if has(.prioritized) {
@@ -174,7 +176,7 @@ extension Lane {
       porch.claimedPriority = min(others, page.fields.priority)
     }
     if has(.hasRate) { fields.details?.fields.rate.take() }
-    runner.begin(seats, on: page, halt: halt)
+    runner.begin(seats, on: page, of: self)
     return page
   }
 
@@ -186,22 +188,20 @@ extension Lane {
       guard page.fields.priorities != nil else { return (page, page.fields.pending) }
       let (priority, seats) = page.mostUrgent()
       if priority < page.fields.priority {
-        fields.ready.remove(page)
+        unrank(page)
         page.fields.priority = priority
-        fields.ready.insert(page)
+        rank(page, priority: priority)
       }
       if fields.ready.first == page { return (page, seats) }
     }
   }
 
-  @inline(__always)
+  @inline(never)
   private func giveBack(_ seats: BitSet, to page: Page) {
-    guard !seats.isEmpty else { return }
-    let wasReady = page.isReady
     page.fields.pending.formUnion(seats)
     var priority = page.fields.priority
     if page.fields.priorities != nil { priority = page.mostUrgent().priority }
-    rank(page, wasReady: wasReady, priority: priority)
+    rank(page, priority: priority)
   }
 
   @inline(__always)
@@ -215,12 +215,14 @@ extension Lane {
   @inline(__always)
   func settle(_ runner: Runner, _ effects: inout Effects) {
     welcomeBack(runner)
-    let tally = runner.takeTally(adding: &fields.finished)
-    fields.expected &-= tally.callbacks
-    if let departure = tally.departure { remove(departure, &effects) }
-    guard let page = runner.fields.page else { return }
+    runner.bookCounts(in: self)
+    guard let page = runner.fields.page else {
+      if let departure = runner.takeDeparture() { remove(departure, &effects) }
+      return
+    }
+    let tally = runner.fields.tally
     runner.fields.page = nil
-    giveBack(tally.unclaimed, to: page)
+    if !tally.unclaimed.isEmpty { giveBack(tally.unclaimed, to: page) }
     if tally.hasSlot { fields.slots &-= 1 }
     if has(.hasRate) && !tally.didStart { fields.details?.fields.rate.refund() }
     fields.holds &+= tally.holds
@@ -261,6 +263,7 @@ extension Lane {
   @inline(never)
   var count: UInt64 { fields.added - outcomes.total }
 
+  @inline(never)
   var isIdle: Bool {
     var retired: UInt32 = 0
     forEachRunner { retired += $0.unbookedRetirements }

@@ -114,6 +114,15 @@ extension Lane {
     }
   }
 
+  /// Compounds mostly run in the order in which they were made, so the lanes and pages of the next
+  /// few lie just past this one's.
+  @inline(__always)
+  func prefetchFollowers() {
+    for line in 6..<9 { (address + 64 * line).prefetch() }
+    guard let page = fields.pages.first else { return }
+    for line in 8..<10 { (page.address + 64 * line).prefetch() }
+  }
+
   /// The child is locked. Needs no latch of its own.
   @inline(never)
   func childFinished(_ child: Operation, _ effects: inout Effects) {

@@ -180,6 +180,7 @@ struct Lane: Checked, Chained {
 
   var isSerial: Bool { read { fields.width == 1 } }
   var ifUnattached: Lane? { read { has(.unattached) ? self : nil } }
+  var reason: Failure? { read { fields.details?.fields.reason } }
   var hostLoop: Loop? { read { fields.loop } }
 
   var audience: Handle {

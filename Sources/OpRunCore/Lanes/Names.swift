@@ -31,7 +31,7 @@ struct NameIndex {
     throw .noMemory
   }
 
-  /// Visits the unfinished operations of this name, each locked, latest first, until `false`.
+  /// Visits those of this name that are not yet over, each locked, latest first, until `false`.
   fileprivate mutating func forEach(named name: CString, _ visit: (Operation) -> Bool) {
     let key = Self.hash(name)
     var (next, newer) = (latest[key] ?? 0, UInt32(0))
@@ -40,7 +40,7 @@ struct NameIndex {
       next = entry.previous
       let operation = Operation.lockIfAlive(entry.operation)
       defer { operation?.unlock() }
-      if let operation, !operation.life.isFinished {
+      if let operation, !operation.life.isDelivered {
         newer = current
         if operation.name?.cString.equals(name) == true && !visit(operation) { return }
       } else if newer == 0 {
@@ -153,7 +153,7 @@ extension Lane {
   {
     var (found, isRetained) = (Handle.none, true)
     index.forEach(named: name) { operation in
-      guard operation.life.stop.code != .cancelled else { return true }
+      guard !operation.life.isFinished, operation.life.stop.code != .cancelled else { return true }
       (found, isRetained) = (operation.handle, (try? operation.addReference()) != nil)
       return false
     }

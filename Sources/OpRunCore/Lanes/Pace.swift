@@ -11,6 +11,7 @@ struct Pace {
 
   /// Operations and tasks since the clock was last read.
   var work = 0
+  /// A drain's budget counts only after its first callback, for which a null body will do.
   var hasWorked = false
   /// What the lane was like when the job began.
   var isUnlimited = false

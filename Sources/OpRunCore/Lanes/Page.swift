@@ -10,6 +10,8 @@ struct Page: Record, Chained, Heaped {
     static var barrier: Flags { Flags(rawValue: 1) }
     /// It is behind a barrier, or is a barrier that has work before it.
     static var held: Flags { Flags(rawValue: 2) }
+    /// It is in the heap: it has pending seats, and is not held.
+    static var ranked: Flags { Flags(rawValue: 32) }
     // What some of its operations are, so that a walk can skip the other pages.
     static var named: Flags { Flags(rawValue: 4) }
     static var observed: Flags { Flags(rawValue: 8) }
@@ -39,7 +41,7 @@ struct Page: Record, Chained, Heaped {
   let address: UnsafeMutableRawPointer
 
   @inline(__always) var lane: Lane { fields.lane.unsafelyUnwrapped }
-  @inline(__always) var isReady: Bool { !fields.flags.contains(.held) && !fields.pending.isEmpty }
+  @inline(__always) var isRanked: Bool { fields.flags.contains(.ranked) }
 
   var chain: ChainLinks<Page> {
     @inline(__always) get { fields.chain }
@@ -167,9 +169,12 @@ struct Seat: Packable {
 
 extension Seat {
   @inline(never)
+  static func unpack(_ packed: UInt32) -> Seat { Seat(packed: packed) }
+
+  @inline(__always)
   init(packed: UInt32) {
     let address = Arena.address(of: packed >> 4) + Int(packed & 15) &* 4
-    let isLarge = Arena.block(holding: address).slab == .largePage
+    let isLarge = Arena.block(holding: address).belongs(to: .largePage)
     page = Page(address: address.roundedDown(to: (isLarge ? Slab.largePage : .smallPage).cellSize))
     number = (address - page.address &- Page.headerSize) >> 2
   }

@@ -21,15 +21,19 @@ extension Lane {
   }
 
   /// A released queue's handle is good for as long as it has work, since callbacks can borrow it.
-  @inline(never)
-  static func lockQueue(_ handle: Handle) throws(Code) -> Lane {
-    let lane = try lock(handle)
+  @inline(__always)
+  init(lockingQueue handle: Handle) throws(Code) {
+    guard let lane = Lane(locking: handle) else { throw .badHandle }
     guard lane.has(.queue), lane.references > 0 || !lane.isIdle else {
       lane.unlock()
       throw .badHandle
     }
-    return lane
+    self = lane
   }
+
+  /// The same, out of line.
+  @inline(never)
+  static func lockQueue(_ handle: Handle) throws(Code) -> Lane { try Lane(lockingQueue: handle) }
 
   var name: Text? { fields.details?.fields.name }
 

@@ -12,16 +12,13 @@ struct Runner: Equatable {
     case call
   }
 
-  /// What it did in one job.
+  /// What became of its claim.
   struct Tally {
     var unclaimed = BitSet()
-    var callbacks: UInt32 = 0
     var holds: Int32 = 0
     var retired: UInt8 = 0
-    var hasSlot = false
+    var hasSlot = true
     var didStart = false
-    /// An operation that retired as a task, not from the claim.
-    var departure: Departure?
   }
 
   struct Fields: ~Copyable {
@@ -35,6 +32,9 @@ struct Runner: Equatable {
     var operation: Operation?
     var halt: Lane.Halt = .empty
     var tally = Tally()
+    /// An operation that retired as a task, not from a claim.
+    var departure: Departure?
+    var callbacks: UInt32 = 0
     var pace = Pace()
     var owesClaim = false
 
@@ -57,7 +57,7 @@ struct Runner: Equatable {
   /// Compounds nested deeper than this go through the run list, so the stack stays shallow.
   static var deepestFamily: Int { 3 }
   /// How many seats ahead to fetch. The thread that added them still has them in its cache.
-  private static var lookahead: Int { 8 }
+  private static var lookahead: Int { 16 }
 
   private let address: UnsafeMutablePointer<Fields>
 
@@ -71,6 +71,9 @@ struct Runner: Equatable {
   @inline(__always) var isInStoppedCompound: Bool { fields.halt.contains(.stopped) }
 
   var isAbandoning: Bool { if case .call = fields.shift { true } else { false } }
+
+  /// Whether it books what retires on its lane, as those inside the program's calls do not.
+  @inline(__always) var books: Bool { !isAbandoning }
 
   var claimsOneAtATime: Bool {
     if case .drain(_, let deadline) = fields.shift { deadline != .never } else { false }
@@ -116,17 +119,13 @@ struct Runner: Equatable {
     }
   }
 
-  /// A drain's budget counts only after its first callback, for which a null body will do.
-  @inline(__always)
-  func didWork() { fields.pace.hasWorked = true }
-
   /// Runs the program's code. No latch may be held.
   @inline(__always)
   func call(for operation: Operation?, _ effects: inout Effects, _ callback: () -> Void)
     throws(Forked)
   {
     try effects.perform()
-    didWork()
+    fields.pace.hasWorked = true
     fields.operation = operation
     try ThreadState.call(callback)
     fields.operation = nil
@@ -141,7 +140,8 @@ struct Runner: Equatable {
     try serve(locked: lane, outer.fields.shift, outer: outer, &effects)
   }
 
-  /// Runs the lane's jobs until it has none for this runner, or its turn is over. It unlocks.
+  /// Runs the lane's jobs until it has none for this runner, or its turn is over. It
+  /// returns with the lane locked, for the caller to publish.
   @inline(never)
   static func serve(
     locked lane: Lane, _ shift: Shift, outer: Runner? = nil, _ effects: inout Effects
@@ -155,8 +155,6 @@ struct Runner: Equatable {
       lane.add(runner)
       while let job = lane.nextJob(for: runner, &effects) {
         runner.fields.tick = Pool.tick
-        runner.fields.pace.isUnlimited = lane.fields.width == .max
-        runner.fields.pace.isBrisk = lane.isBrisk
         lane.recruit(&effects)
         lane.unlock()
         try runner.perform(job, of: lane, &effects)
@@ -173,7 +171,6 @@ struct Runner: Equatable {
       if case .worker(let worker) = shift { worker.show(.none, at: depth) }
       if let host = outer?.lane { runner.fields.pace.report(lane, to: host) }
       lane.remove(runner)
-      lane.publish(&effects)
     }
   }
 
@@ -211,44 +208,48 @@ struct Runner: Equatable {
 
   @inline(__always)
   private func runClaim(on page: Page, of lane: Lane, _ effects: inout Effects) throws(Forked) {
-    var (seats, ahead) = (fields.seats, fields.seats)
+    var seats = fields.seats
+    var (cursor, ahead) = (BitSet.Cursor(), BitSet.Cursor())
     for _ in 0..<Self.lookahead {
-      guard let number = ahead.popFirst() else { break }
+      guard let number = ahead.next(in: &seats) else { break }
       page[number].operation.address.prefetch()
     }
     // The first start heeds only suspension and stopping, so that halts cannot starve it.
     var heeded = (Lane.Halt.suspended | .stopped).rawValue
-    while fields.tally.hasSlot, let number = seats.popFirst() {
-      if let next = ahead.popFirst() { page[next].operation.address.prefetch() }
+    while let number = cursor.next(in: &seats) {
       let operation = page[number].operation
+      // Past the end of a small family are mostly the children of the next.
+      (ahead.next(in: &seats).map { page[$0].operation.address } ?? operation.address + 64 * 22)
+        .prefetch()
       guard operation.lockIfOccupied() else { continue }
-      guard (lane.halt.rawValue ^ fields.halt.rawValue) & heeded == 0 else {
+      guard (lane.halt.rawValue ^ fields.halt.rawValue) & heeded == 0, fields.tally.hasSlot else {
         operation.unlock()
-        seats.insert(number)
-        break
+        fields.tally.unclaimed = seats.suffix(from: number)
+        return
       }
       heeded = .max
       try operation.takeTurn(at: page[number], on: self, &effects)
       try effects.perform()
       fields.pace.work &+= 1
     }
-    fields.tally.unclaimed = seats
   }
 
   // MARK: The tally
 
   @inline(__always)
-  func begin(_ seats: BitSet, on page: Page, halt: Lane.Halt) {
+  func begin(_ seats: BitSet, on page: Page, of lane: Lane) {
     fields.page = page
     fields.seats = seats
-    fields.halt = halt
-    fields.tally.hasSlot = true
+    fields.halt = lane.halt
+    fields.tally = Tally()
+    fields.pace.isUnlimited = lane.fields.width == .max
+    fields.pace.isBrisk = lane.isBrisk
   }
 
   @inline(__always) func didStart() { fields.tally.didStart = true }
   /// An operation keeps the slot of this runner's claim, which ends with that.
   @inline(__always) func giveAwaySlot() { fields.tally.hasSlot = false }
-  @inline(__always) func callbackReturned() { fields.tally.callbacks &+= 1 }
+  @inline(__always) func callbackReturned() { fields.callbacks &+= 1 }
 
   @inline(__always)
   func count(_ outcome: Outcome) {
@@ -259,19 +260,22 @@ struct Runner: Equatable {
     }
   }
 
-  /// False if it is another lane's.
+  /// An operation of its lane has retired.
   @inline(__always)
-  func record(_ departure: Departure) -> Bool {
-    if departure.seat.page == fields.page {
+  func record(_ departure: Departure) {
+    if fields.page == nil {
+      fields.departure = departure
+    } else {
       fields.tally.retired &+= 1
       if departure.leavesHold { fields.tally.holds &+= 1 }
-    } else if departure.seat.page.lane == lane {
-      fields.tally.departure = departure
-    } else {
-      return false
     }
     fields.retirements.store(fields.retirements.load(ordering: .relaxed) &+ 1, ordering: .releasing)
-    return true
+  }
+
+  @inline(__always)
+  func takeDeparture() -> Departure? {
+    defer { fields.departure = nil }
+    return fields.departure
   }
 
   var unbookedRetirements: UInt32 { fields.retirements.load(ordering: .acquiring) }
@@ -286,14 +290,15 @@ struct Runner: Equatable {
   }
 
   @inline(__always)
-  func takeTally(adding outcomes: inout Outcomes) -> Tally {
-    outcomes += unbookedOutcomes
+  func bookCounts(in lane: Lane) {
+    lane.fields.expected &-= fields.callbacks
+    fields.callbacks = 0
+    fields.retirements.store(0, ordering: .relaxed)
+    guard fields.tally.didStart else { return }
+    lane.fields.finished += unbookedOutcomes
     fields.succeeded.store(0, ordering: .relaxed)
     fields.failed.store(0, ordering: .relaxed)
     fields.cancelled.store(0, ordering: .relaxed)
-    fields.retirements.store(0, ordering: .relaxed)
-    defer { fields.tally = Tally() }
-    return fields.tally
   }
 }
 

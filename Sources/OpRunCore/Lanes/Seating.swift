@@ -1,26 +1,21 @@
-/// What a lane tells an operation that it has just seated.
-struct Admission {
-  var cancelsNewcomers = false
-  var reason: Failure?
-  var audience = Handle.none
-}
-
 /// An operation that has retired.
 struct Departure {
-  let seat: Seat
+  /// Its seat, packed.
+  let place: UInt32
   let freesSlot: Bool
   /// It lives on, and still names the lane.
   let leavesHold: Bool
 }
 
-// How operations come into a lane's log and leave it. Those that come are locked.
+// How operations come into a lane's log and leave it. Those that come are locked, and each way to
+// admit one returns whether a lane is stopped, and so cancels newcomers.
 extension Lane {
   /// Needs no latch.
   @inline(__always)
   static func admit(
     _ operation: Operation, to queue: Handle, asBarrier: Bool, _ effects: inout Effects
-  ) throws(Code) -> Admission {
-    let lane = try lockQueue(queue)
+  ) throws(Code) -> Bool {
+    let lane = try Lane(lockingQueue: queue)
     defer { lane.unlock() }
     try lane.checkRoom()
     let page = try lane.reserveSeat(for: operation, asBarrier: asBarrier)
@@ -31,7 +26,7 @@ extension Lane {
   @inline(__always)
   static func admit(
     _ child: Operation, toFamily family: Handle, of compound: Handle, _ effects: inout Effects
-  ) throws(Code) -> Admission {
+  ) throws(Code) -> Bool {
     let lane = try lockFamily(family, of: compound)
     defer { lane.unlock() }
     return lane.seat(child, on: try lane.reserveSeat(for: child), &effects)
@@ -43,7 +38,7 @@ extension Lane {
   static func admit(
     _ child: Operation, to queue: Handle, andFamily family: Handle, of compound: Handle,
     _ effects: inout Effects
-  ) throws(Code) -> Admission {
+  ) throws(Code) -> Bool {
     let own = try lockQueue(queue)
     defer { own.unlock() }
     try own.checkRoom()
@@ -54,12 +49,11 @@ extension Lane {
     let memberPage = try family.reserveSeat(for: child)
 
     let ownSeat = own.append(child, to: ownPage)
-    var admission = family.seat(child, on: memberPage, &effects)
+    let isStopped = family.seat(child, on: memberPage, &effects)
     child.fields.extras?.fields.memberSeat = child.seat
     child.fields.place = ownSeat.packed
     child.life.insert(.needsPermit)
-    admission.cancelsNewcomers = admission.cancelsNewcomers || own.has(.stopped)
-    return admission
+    return isStopped || own.has(.stopped)
   }
 
   /// It needs no seat; only its outcome counts.
@@ -67,18 +61,18 @@ extension Lane {
   static func admit(
     finishedPromise promise: Operation, toFamily family: Handle, of compound: Handle,
     _ effects: inout Effects
-  ) throws(Code) -> Admission {
+  ) throws(Code) -> Bool {
     let lane = try lockFamily(family, of: compound)
     lane.fields.added += 1
     lane.fields.finished[.succeeded] += 1
     lane.record(promise, &effects)
     lane.publish(&effects)
-    return Admission()
+    return false
   }
 
   @inline(__always)
   private static func lockFamily(_ family: Handle, of compound: Handle) throws(Code) -> Lane {
-    guard let lane = lockIfAlive(family) else { throw .alreadyFinished }
+    guard let lane = Lane(locking: family) else { throw .alreadyFinished }
     guard lane.fields.owner == compound, !lane.has(.closed) else {
       lane.unlock()
       throw .alreadyFinished
@@ -88,6 +82,7 @@ extension Lane {
 
   @inline(__always)
   func checkRoom() throws(Code) {
+    guard has(.closed | .hasCapacity) else { return }
     if has(.closed) { throw .closed }
     if !hasRoom { throw .full }
   }
@@ -129,57 +124,67 @@ extension Lane {
     page.fields.occupied &+= 1
     fields.seated &+= 1
     fields.added &+= 1
-    let priority = Int32(bitPattern: operation.fields.place)
-    if priority != 0 || has(.prioritized) {
-      page.fields.priorities?[seat.number] = priority
-      fields.flags.insert(.prioritized)
-      if priority > porch.claimedPriority { haltRunners() }
+    if operation.fields.place != 0 || has(.prioritized) || operation.fields.$extras {
+      note(operation, at: seat)
     }
     if operation.life.kind == .compound { page.fields.flags.insert(.progressing) }
-    if let extras = operation.fields.extras {
-      if extras.fields.name != nil { page.fields.flags.insert(.named) }
-      if extras.fields.progress > 0 { page.fields.flags.insert(.progressing) }
-      if operation.life.has(.observed) { page.fields.flags.insert(.observed) }
-    }
     return seat
   }
 
+  @inline(never)
+  private func note(_ operation: Operation, at seat: Seat) {
+    let priority = Int32(bitPattern: operation.fields.place)
+    seat.page.fields.priorities?[seat.number] = priority
+    if priority != 0 { fields.flags.insert(.prioritized) }
+    if has(.prioritized) && priority > porch.claimedPriority { haltRunners() }
+    guard let extras = operation.fields.extras else { return }
+    if extras.fields.name != nil { seat.page.fields.flags.insert(.named) }
+    if extras.fields.progress > 0 { seat.page.fields.flags.insert(.progressing) }
+    if operation.life.has(.observed) { seat.page.fields.flags.insert(.observed) }
+  }
+
   @inline(__always)
-  private func seat(_ operation: Operation, on page: Page, _ effects: inout Effects) -> Admission {
+  private func seat(_ operation: Operation, on page: Page, _ effects: inout Effects) -> Bool {
     let seat = append(operation, to: page)
     operation.fields.place = seat.packed
     operation.life.insert(.seated)
     let life = operation.life
     if life.has(.dependencies) { fields.flags.insert(.hasEdges) }
     // On the pool, dependencies have mostly ended by the time that the seat comes up.
-    if life.has(has(.onLoop) ? .blockers : .timer) || life.stop != .none || life.kind == .promise {
-      operation.life.insert(.parked)
-    } else {
+    if life.canStartOnceAdded || life.waitsOnlyForDependencies && !has(.onLoop) {
       makePending(seat)
       if fields.activeCount == 0 || !isBrisk { recruit(&effects) }
+    } else {
+      operation.life.insert(.parked)
     }
-    guard has(.stopped) || fields.$details && !has(.queue) else { return Admission() }
-    let details = fields.details
-    return Admission(
-      cancelsNewcomers: has(.stopped), reason: details?.fields.reason,
-      audience: details?.fields.audience ?? .none)
+    return has(.stopped)
   }
 
   @inline(__always)
   func makePending(_ seat: Seat) {
     let page = seat.page
-    let wasReady = page.isReady
     page.fields.pending.insert(seat.number)
-    rank(page, wasReady: wasReady, priority: page.priority(at: seat.number))
+    if !page.isRanked || page.fields.priorities != nil {
+      rank(page, priority: page.priority(at: seat.number))
+    }
   }
 
   /// Puts a page that has gained pending seats of this priority in its place in the heap.
-  @inline(__always)
-  func rank(_ page: Page, wasReady: Bool, priority: Int32) {
-    guard !wasReady || priority > page.fields.priority else { return }
-    if wasReady { fields.ready.remove(page) }
+  @inline(never)
+  func rank(_ page: Page, priority: Int32) {
+    guard !page.isRanked || priority > page.fields.priority else { return }
+    unrank(page)
     page.fields.priority = max(priority, page.fields.priority)
-    if page.isReady { fields.ready.insert(page) }
+    guard !page.fields.flags.contains(.held), !page.fields.pending.isEmpty else { return }
+    fields.ready.insert(page)
+    page.fields.flags.insert(.ranked)
+  }
+
+  @inline(__always)
+  func unrank(_ page: Page) {
+    guard page.isRanked else { return }
+    fields.ready.remove(page)
+    page.fields.flags.remove(.ranked)
   }
 
   /// Needs no latch.
@@ -192,12 +197,10 @@ extension Lane {
 
   @inline(__always)
   func remove(_ departure: Departure, _ effects: inout Effects) {
-    let page = departure.seat.page
-    if page.fields.pending.contains(departure.seat.number) {
-      let wasReady = page.isReady
-      page.fields.pending.remove(departure.seat.number)
-      if wasReady && !page.isReady { fields.ready.remove(page) }
-    }
+    let seat = Seat(packed: departure.place)
+    let page = seat.page
+    page.fields.pending.remove(seat.number)
+    if page.fields.pending.isEmpty { unrank(page) }
     if departure.freesSlot { fields.slots &-= 1 }
     if departure.leavesHold { fields.holds &+= 1 }
     fields.seated &-= 1
@@ -219,7 +222,7 @@ extension Lane {
 
   @inline(never)
   private func remove(_ page: Page, _ effects: inout Effects) {
-    if page.isReady { fields.ready.remove(page) }
+    unrank(page)
     if fields.$barrier { advanceBarrier(past: page, &effects) }
     fields.pages.remove(page)
     page.free()
@@ -243,7 +246,7 @@ extension Lane {
 
   private func open(_ page: Page, _ effects: inout Effects) {
     page.fields.flags.remove(.held)
-    if page.isReady { fields.ready.insert(page) }
+    rank(page, priority: page.fields.priority)
     if page.fields.flags.contains(.observed) { request(.readinessDue, &effects) }
     haltRunners()
   }

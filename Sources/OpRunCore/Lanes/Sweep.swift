@@ -93,7 +93,6 @@ extension Lane {
     while let lane = effects.abandonedLanes.popFirst()?.lane {
       lane.lock()
       try Runner.serve(locked: lane, .call, &effects)
-      lane.lock()
       lane.endSweep(&effects)
       try effects.perform()
     }

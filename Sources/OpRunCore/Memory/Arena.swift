@@ -114,7 +114,7 @@ enum Arena {
   /// Visits every cell of a slab, in use or not. It takes no lock, so that a debugger can call it.
   static func forEachCell(of slab: Slab, _ visit: (UnsafeMutableRawPointer) -> Void) {
     forEachBlock { block in
-      guard block.fields.slab.load(ordering: .relaxed) == slab.rawValue else { return }
+      guard block.belongs(to: slab) else { return }
       for cell in 0..<slab.cellsPerBlock { visit(block.start + cell * slab.cellSize) }
     }
   }
@@ -190,6 +190,9 @@ enum Arena {
     }
 
     var slab: Slab { Slab(rawValue: fields.slab.load(ordering: .relaxed)).unsafelyUnwrapped }
+
+    @inline(__always)
+    func belongs(to slab: Slab) -> Bool { fields.slab.load(ordering: .relaxed) == slab.rawValue }
 
     var start: UnsafeMutableRawPointer {
       let segment = label.roundedDown(to: segmentSize)

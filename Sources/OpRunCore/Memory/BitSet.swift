@@ -11,6 +11,12 @@ struct BitSet {
   @inline(__always)
   var isEmpty: Bool { words[0] | words[1] | words[2] | words[3] == 0 }
 
+  subscript(word index: Int) -> UInt64 {
+    get { words[index] }
+    set { words[index] = newValue }
+  }
+
+  @inline(never)
   var count: Int { (0..<4).reduce(0) { $0 &+ words[$1].nonzeroBitCount } }
 
   @inline(__always)
@@ -25,6 +31,14 @@ struct BitSet {
   @inline(__always)
   mutating func formUnion(_ other: BitSet) {
     for index in 0..<4 { words[index] |= other.words[index] }
+  }
+
+  /// Its members from `number` on.
+  @inline(never)
+  func suffix(from number: Int) -> BitSet {
+    var rest = self
+    rest.subtract(BitSet(below: number))
+    return rest
   }
 
   @inline(__always)
@@ -44,12 +58,32 @@ struct BitSet {
   /// The lowest `limit` members.
   @inline(never)
   func prefix(_ limit: Int) -> BitSet {
-    guard limit < 255 else { return self }
-    var (rest, taken) = (self, BitSet())
-    for _ in 0..<limit {
-      guard let number = rest.popFirst() else { break }
-      taken.insert(number)
+    var (taken, room) = (self, limit)
+    for index in 0..<4 {
+      var rest = words[index]
+      if rest.nonzeroBitCount > room {
+        for _ in 0..<room { rest &= rest &- 1 }
+        taken.words[index] ^= rest
+      }
+      room &-= taken.words[index].nonzeroBitCount
     }
     return taken
+  }
+
+  /// Goes through a set that stays where it is, keeping only one word in hand.
+  struct Cursor {
+    private var word: UInt64 = 0
+    private var base = -64
+
+    @inline(__always)
+    mutating func next(in set: inout BitSet) -> Int? {
+      while _slowPath(word == 0) {
+        guard base < 192 else { return nil }
+        base &+= 64
+        word = set.words[unchecked: base >> 6]
+      }
+      defer { word &= word &- 1 }
+      return base &+ word.trailingZeroBitCount
+    }
   }
 }

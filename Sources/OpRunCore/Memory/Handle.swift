@@ -70,13 +70,15 @@ extension Checked {
     self.init(packed: handle.index)
   }
 
-  @inline(never)
-  static func lockIfAlive(_ handle: Handle) -> Self? {
-    guard let record = Self(unchecked: handle), record.latch.lock(tag: handle.tag) else {
-      return nil
-    }
-    return record
+  @inline(__always)
+  init?(locking handle: Handle) {
+    self.init(unchecked: handle)
+    guard latch.lock(tag: handle.tag) else { return nil }
   }
+
+  /// The same, out of line.
+  @inline(never)
+  static func lockIfAlive(_ handle: Handle) -> Self? { Self(locking: handle) }
 
   @inline(__always)
   static func lock(_ handle: Handle) throws(Code) -> Self {

@@ -4,7 +4,12 @@ import CPlatform
 struct Magazine {
   var start: UnsafeMutableRawPointer?
   var floor: UInt32 = 0
+  /// How far past a cell to fetch; 0 if cells there may well be in use.
+  var reach: UInt32 = 0
   var cells = BitSet()
+  /// Up to 64 cells that were moved out of `cells`, to be taken next.
+  var word: UInt64 = 0
+  var wordStart: UnsafeMutableRawPointer?
 }
 
 /// The cells of one kind of record. A thread takes them from one magazine and collects those that
@@ -17,7 +22,7 @@ enum Slab: Int {
   /// One to take from, and four to collect in.
   private static var magazines: Int { 5 }
   /// How many cells ahead to fetch. The thread that freed them still has them in its cache.
-  private static var lookahead: Int { 8 }
+  private static var lookahead: Int { 12 }
 
   @inline(__always)
   var cellSize: Int {
@@ -38,13 +43,14 @@ enum Slab: Int {
   func allocate() throws(Code) -> (cell: UnsafeMutableRawPointer, floor: UInt32) {
     while true {
       if let cache = ThreadState.current.cache {
-        let magazine = cache + rawValue &* Self.magazines
-        if let number = magazine.pointee.cells.popFirst() {
-          let cell = magazine.pointee.start.unsafelyUnwrapped + number &* cellSize
-          if magazine.pointee.cells.contains(number &+ Self.lookahead) {
-            prefetch(cell + Self.lookahead &* cellSize)
-          }
-          return (cell, magazine.pointee.floor)
+        let hand = cache + rawValue &* Self.magazines
+        let word = hand.pointee.word
+        if _fastPath(word != 0) {
+          hand.pointee.word = word & (word &- 1)
+          let cell =
+            hand.pointee.wordStart.unsafelyUnwrapped + word.trailingZeroBitCount &* cellSize
+          prefetch(cell + Int(hand.pointee.reach))
+          return (cell, hand.pointee.floor)
         }
       }
       try refill()
@@ -67,6 +73,11 @@ enum Slab: Int {
   static func emptyCache() {
     guard let cache = ThreadState.current.cache else { return }
     for index in 0..<count * magazines {
+      if let start = cache[index].start, let wordStart = cache[index].wordStart {
+        cache[index].cells[
+          word: (wordStart - start) / 64 / Arena.block(holding: start).slab.cellSize] |=
+          cache[index].word
+      }
       Arena.giveBack(cache[index])
       cache[index] = Magazine()
     }
@@ -92,16 +103,29 @@ enum Slab: Int {
   @inline(never)
   private func refill() throws(Code) {
     guard let cache = Self.cache else { throw .noMemory }
+    let hand = cache + rawValue * Self.magazines
+    if hand.pointee.cells.isEmpty { hand.pointee = try takeBlock() }
+    let index = (0..<3).first { hand.pointee.cells[word: $0] != 0 } ?? 3
+    hand.pointee.word = hand.pointee.cells[word: index]
+    hand.pointee.wordStart = hand.pointee.start?.advanced(by: index * 64 * cellSize)
+    hand.pointee.cells[word: index] = 0
+  }
+
+  private func takeBlock() throws(Code) -> Magazine {
     var taken = Arena.take(self)
     if taken == nil {
       Self.emptyCache()
       taken = Arena.take(self)
     }
     guard var magazine = taken, let start = magazine.start else { throw .noMemory }
-    cache[rawValue * Self.magazines] = magazine
-    for _ in 0..<Self.lookahead {
-      if let number = magazine.cells.popFirst() { prefetch(start + number * cellSize) }
+    if 2 * magazine.cells.count > cellsPerBlock {
+      magazine.reach = UInt32(Self.lookahead * cellSize)
     }
+    var cells = magazine.cells
+    for _ in 0..<Self.lookahead {
+      if let number = cells.popFirst() { prefetch(start + number * cellSize) }
+    }
+    return magazine
   }
 
   @inline(never)

@@ -3,20 +3,18 @@ import COpRun
 extension Operation {
   /// The second half of every add, once the operation has its seats.
   @inline(__always)
-  func didAdd(to admission: Admission, _ effects: inout Effects) {
+  func didAdd(isStopped: Bool, _ effects: inout Effects) {
     let step = life.add()
-    guard step == .end || admission.cancelsNewcomers || fields.$extras || life.has(.errands) else {
-      return
-    }
-    settleIn(step, admission, &effects)
+    guard step == .end || isStopped || fields.$extras || life.has(.errands) else { return }
+    settleIn(step, isStopped: isStopped, &effects)
   }
 
   @inline(never)
-  private func settleIn(_ step: Lifecycle.Step, _ admission: Admission, _ effects: inout Effects) {
+  private func settleIn(_ step: Lifecycle.Step, isStopped: Bool, _ effects: inout Effects) {
     if step == .end { return endAttempt(&effects) }
-    if admission.cancelsNewcomers {
+    if isStopped {
       let stop: Lifecycle.Stop = parent == .none ? .cancelled : .byCompound
-      try? self.stop(stop, reason: admission.reason, by: .runtime, &effects)
+      try? self.stop(stop, reason: memberLane?.reason, by: .runtime, &effects)
       return
     }
     if life.phase == .queued && life.has(.timer) && !life.has(.dependencies) {
@@ -26,13 +24,18 @@ extension Operation {
     route(&effects)
   }
 
-  @inline(never)
+  @inline(__always)
   func add(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
     try life.checkNotAdded()
     let isEmptyCompound = life.kind == .compound ? try checkChildren(mayShare: queue) : false
-    let admission = try Lane.admit(self, to: queue, asBarrier: asBarrier, &effects)
+    try join(queue, asBarrier: asBarrier, &effects)
     if isEmptyCompound { sealIfEmpty() }
-    didAdd(to: admission, &effects)
+  }
+
+  @inline(never)
+  private func join(_ queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code)
+  {
+    didAdd(isStopped: try Lane.admit(self, to: queue, asBarrier: asBarrier, &effects), &effects)
   }
 
   /// oprun_queue_submit.
@@ -47,7 +50,7 @@ extension Operation {
       if on != .none && on != queue && completion != nil {
         operation.fields.completionLane = try Lane.expectCallback(on: on)
       }
-      try operation.add(to: queue, &effects)
+      try operation.join(queue, &effects)
     } catch {
       operation.fields.completionLane?.callbackReturned(&effects)
       operation.free(&effects)
@@ -69,7 +72,7 @@ extension Operation {
         defer { dependency.unlock() }
         try operation.link(to: dependency, needsSuccess: true, &effects)
       }
-      try operation.add(to: queue, &effects)
+      try operation.join(queue, &effects)
     } catch {
       operation.dropDependencies(&effects)
       operation.free(&effects)

@@ -35,8 +35,8 @@ extension Operation {
     let children = Handle(bits: UInt64(cell.work))
     let child = try Operation(locked: .plain, body: body, context: context, references: 0)
     do {
-      let admission = try Lane.admit(child, toFamily: children, of: handle, &effects)
-      child.didAdd(to: admission, &effects)
+      let isStopped = try Lane.admit(child, toFamily: children, of: handle, &effects)
+      child.didAdd(isStopped: isStopped, &effects)
       child.unlock()
     } catch {
       child.free(&effects)
@@ -92,7 +92,7 @@ extension Operation {
     if on != .none || child.life.isFinished { _ = try child.extras() }
     let isEmptyCompound =
       child.life.kind == .compound ? try child.checkChildren(mayShare: on) : false
-    let admission =
+    let isStopped =
       if on != .none {
         try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)
       } else if child.life.isFinished {
@@ -102,12 +102,12 @@ extension Operation {
       }
     if on != .none || child.life.isFinished { child.fields.extras?.fields.parent = handle }
     if isEmptyCompound { child.sealIfEmpty() }
-    if !child.life.isFinished { child.didAdd(to: admission, &effects) }
-    return admission.audience
+    if !child.life.isFinished { child.didAdd(isStopped: isStopped, &effects) }
+    return child.life.kind == .compound ? child.memberLane?.audience ?? .none : .none
   }
 
   /// Refuses a queue that a descendant is on (G2). Returns whether it has never had a child.
-  @inline(__always)
+  @inline(never)
   func checkChildren(mayShare queue: Handle) throws(Code) -> Bool {
     guard let lane = Lane.lockIfAlive(children) else { return false }
     defer { lane.unlock() }
@@ -122,16 +122,19 @@ extension Operation {
     lane.unlock()
   }
 
-  /// A compound's body. Needs no latch.
+  /// A compound's body. It unlocks for a while.
   @inline(never)
   func runChildren(on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    guard let lane = Lane.lockIfAlive(Handle(bits: UInt64(work))) else {
-      return
-    }
+    guard let lane = Lane(locking: children) else { return }
+    unlock()
+    lane.prefetchFollowers()
     lane.open(under: runner.lane, stride: runner.familyStride, &effects)
-    guard runner.mayServeChildren else { return lane.publish(&effects) }
-    try Runner.serve(locked: lane, within: runner, &effects)
-    try effects.perform()
+    if runner.mayServeChildren { try Runner.serve(locked: lane, within: runner, &effects) }
+    // Mostly they have all ended by now, and no chore is needed to say so.
+    let summary = lane.endIfIdle(&effects)
+    lane.publish(&effects)
+    lock()
+    if let summary { childrenEnded(summary, &effects) }
   }
 
   @inline(never)
@@ -163,7 +166,8 @@ extension Operation {
   /// Its last child has retired.
   func childrenEnded(_ summary: Summary, _ effects: inout Effects) {
     accept(summary, &effects)
-    if life.lift(.children) == .end { endAttempt(&effects) } else { route(&effects) }
+    lift(.children, &effects)
+    if life.isFinished { route(&effects) }
   }
 
   private func accept(_ summary: Summary, _ effects: inout Effects) {
@@ -171,6 +175,7 @@ extension Operation {
       extras.fields.winner = child
       extras.fields.winnersResult = result
     }
+    guard summary.hasFailed || !summary.errors.isEmpty else { return }
     guard summary.hasFailed, !life.isFinished, !fields.$error else {
       return Failure.drop(summary.errors, &effects)
     }

@@ -4,8 +4,18 @@ enum Outcome: Int { case succeeded, failed, cancelled }
 
 // The end, in the order of rule O3: finish, deliver, retire.
 extension Operation {
-  /// Makes the state and the error readable.
+  /// For a runner, which knows the lane. A bare success has nothing to tell anyone.
   @inline(__always)
+  func finish(in lane: Lane?, _ effects: inout Effects) -> Outcome {
+    guard life.stop == .none, !fields.$error, !fields.$extras, !Trace.isOn,
+      lane?.rules.reports(isFailure: false) != true
+    else { return finish(&effects) }
+    life.finish()
+    return .succeeded
+  }
+
+  /// Makes the state and the error readable.
+  @inline(never)
   func finish(_ effects: inout Effects) -> Outcome {
     if life.kind == .compound && life.has(.children) { stopUnstartedChildren(&effects) }
     life.finish()
@@ -81,13 +91,13 @@ extension Operation {
   func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     lock()
     guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }
-    if let lane = seat?.page.lane, lane != runner.lane, !runner.isAbandoning {
+    if fields.$extras, let lane = seat?.page.lane, lane != runner.lane, !runner.isAbandoning {
       lane.post(Task(self), &effects)
       return unlock()
     }
     life.remove(.posted)
     if life.has(.attachDue) { attachChildren(on: runner, &effects) }
-    guard life.has(.attemptDue) else { return try deliver(on: runner, &effects) }
+    guard life.has(.attemptDue) else { return try deliverInLine(on: runner, &effects) }
     try resume(on: runner, &effects)
   }
 
@@ -101,7 +111,7 @@ extension Operation {
     }
     let isDue = life.phase == .pausing && !life.has(.timer)
     let admission = isDue ? seat?.page.lane.admitRetry() : nil
-    if case .now = admission { return try run(on: runner, &effects) }
+    if case .now = admission { return try runOutOfLine(on: runner, &effects) }
     if case .at(let time) = admission {
       life.insert(.timer)
       timer?.arm(at: time, &effects)
@@ -123,8 +133,13 @@ extension Operation {
 
   /// Runs its due callbacks, and retires it if it has ended. It unlocks. Without a runner there
   /// must be no callbacks but those that are handed to another lane.
-  @inline(__always)
+  @inline(never)
   func deliver(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    try deliverInLine(on: runner, &effects)
+  }
+
+  @inline(__always)
+  func deliverInLine(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.insert(.delivering)
     if life.has(.eventsDue), let runner { try deliverEvents(on: runner, &effects) }
     guard life.canDeliver else {
@@ -181,7 +196,7 @@ extension Operation {
   }
 
   /// Bodies and completions read their inputs through the dependencies, so those stay till then.
-  @inline(never)
+  @inline(__always)
   func dropDependenciesIfDone(_ effects: inout Effects) {
     guard fields.completion == nil, fields.extras?.fields.completionsAway ?? 0 == 0 else { return }
     dropDependencies(&effects)
@@ -190,36 +205,59 @@ extension Operation {
   @inline(__always)
   private func retire(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.close()
-    if fields.$ties {
-      dropDependenciesIfDone(&effects)
-      releaseDependents(&effects)
+    if fields.$ties || effects.hasBurials { try letGo(&effects) }
+    guard let runner, runner.books, !fields.$extras else {
+      return try retireSlowly(on: runner, &effects)
     }
-    // The runtime lets go before it wakes a waiter (H6).
-    if effects.hasBurials {
-      unlock()
-      try effects.performBurials()
-      lock()
-    }
-    let (seat, hasSlot) = (seat, life.has(.slot))
-    let member = (seat: fields.extras?.fields.memberSeat, hasSlot: !life.has(.needsPermit))
-    let isFreed = isUnheld
-    life.retire()
-    if isFreed {
-      free(&effects)
-      if effects.hasBurials { try effects.performBurials() }
+    let departure = Departure(
+      place: fields.place, freesSlot: life.has(.slot), leavesHold: !isUnheld)
+    let isSeated = life.has(.seated)
+    try leave(for: isSeated ? runner.lane : nil, &effects)
+    if isSeated { runner.record(departure) }
+    if departure.leavesHold { unlock() }
+  }
+
+  /// The runtime lets go before it wakes a waiter (H6).
+  @inline(never)
+  private func letGo(_ effects: inout Effects) throws(Forked) {
+    dropDependenciesIfDone(&effects)
+    releaseDependents(&effects)
+    guard effects.hasBurials else { return }
+    unlock()
+    try effects.performBurials()
+    lock()
+  }
+
+  /// For one that may have two seats, or whose lane no runner of this thread is serving.
+  @inline(never)
+  private func retireSlowly(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    let lane = seat?.page.lane
+    let own = Departure(place: fields.place, freesSlot: life.has(.slot), leavesHold: !isUnheld)
+    let (memberSeat, hasPermit) = (fields.extras?.fields.memberSeat, !life.has(.needsPermit))
+    fields.extras?.fields.memberSeat = nil
+    try leave(for: lane, &effects)
+    if let runner, runner.books, lane == runner.lane {
+      runner.record(own)
     } else {
-      fields.place = seat?.page.lane.packed ?? 0
-      fields.extras?.fields.memberSeat = nil
+      lane?.vacate(own, &effects)
+    }
+    if let seat = memberSeat {
+      seat.page.lane.vacate(
+        Departure(place: seat.packed, freesSlot: hasPermit, leavesHold: false), &effects)
+    }
+    if own.leavesHold { unlock() }
+  }
+
+  /// Frees it, or else leaves it locked, so that no waiter wakes before its seat is given up.
+  @inline(__always)
+  private func leave(for lane: Lane?, _ effects: inout Effects) throws(Forked) {
+    life.retire()
+    guard isUnheld else {
+      fields.place = lane?.packed ?? 0
       if life.has(.watched) { effects.wake(Signal(for: self)) }
+      return
     }
-    if let seat {
-      let departure = Departure(seat: seat, freesSlot: hasSlot, leavesHold: !isFreed)
-      if runner?.record(departure) != true { seat.page.lane.vacate(departure, &effects) }
-    }
-    if let seat = member.seat {
-      let departure = Departure(seat: seat, freesSlot: member.hasSlot, leavesHold: false)
-      seat.page.lane.vacate(departure, &effects)
-    }
-    if !isFreed { unlock() }
+    freeInLine(&effects)
+    if effects.hasBurials { try effects.performBurials() }
   }
 }

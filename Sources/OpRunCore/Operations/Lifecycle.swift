@@ -135,6 +135,9 @@ struct Lifecycle: Equatable {
   /// A compound that was stopped before its start is finished, yet its children go first.
   @inline(__always) var canDeliver: Bool { phase == .finished && !has(.children) }
   @inline(__always) var wantsStart: Bool { phase == .queued || phase == .pausing }
+  /// These two look at the phase, the stop and the blockers at once.
+  @inline(__always) var canStartOnceAdded: Bool { bits & (0x3f | Marks.blockers.rawValue) == 0 }
+  @inline(__always) var waitsOnlyForDependencies: Bool { bits & (0x3f | Marks.timer.rawValue) == 0 }
   var isCancelled: Bool { stop.code == .cancelled || stop == .timedOut }
   /// Run by oprun_op_start.
   var isUnqueued: Bool { has(.started) && !has(.seated) && kind != .promise }

@@ -70,7 +70,7 @@ struct Operation: Checked {
   }
 
   @inline(__always)
-  var seat: Seat? { life.has(.seated) ? Seat(packed: fields.place) : nil }
+  var seat: Seat? { life.has(.seated) ? Seat.unpack(fields.place) : nil }
 
   /// The lane that it was added to, or for a child with `on`, that queue.
   @inline(__always)
@@ -160,22 +160,33 @@ struct Operation: Checked {
     unlockOrFree(&effects)
   }
 
-  @inline(never)
+  @inline(__always)
   func unlockOrFree(_ effects: inout Effects) {
-    guard life.phase == .retired && isUnheld else { return unlock() }
+    if life.phase == .retired && isUnheld { freeRetired(&effects) } else { unlock() }
+  }
+
+  @inline(never)
+  private func freeRetired(_ effects: inout Effects) {
     if let lane { effects.dropHold(on: lane) }
     free(&effects)
   }
 
   /// Unlocks it for good. Whatever runs the program's code is left to `effects`.
   @inline(never)
-  func free(_ effects: inout Effects) {
-    let (extras, ties, error) = (fields.extras, fields.ties, fields.error)
+  func free(_ effects: inout Effects) { freeInLine(&effects) }
+
+  @inline(__always)
+  func freeInLine(_ effects: inout Effects) {
+    if fields.$extras || fields.$ties || fields.$error { freeParts(&effects) }
     invalidate()
     recycle()
-    ties?.free()
-    error?.drop(&effects)
-    if let extras { effects.bury(extras) }
+  }
+
+  @inline(never)
+  private func freeParts(_ effects: inout Effects) {
+    fields.ties?.free()
+    fields.error?.drop(&effects)
+    if let extras = fields.extras { effects.bury(extras) }
   }
 }
 

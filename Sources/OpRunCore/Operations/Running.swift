@@ -28,25 +28,26 @@ extension Operation {
     runner.didStart()
     if fields.$extras { try prepareAttempt(isRetry: isRetry, on: runner, &effects) }
     Trace.record(.start, self)
-    let (kind, context, handle) = (life.kind, fields.context, handle)
-    unlock()
-
-    if kind == .compound {
+    if life.kind == .compound {
       try runChildren(on: runner, &effects)
-    } else if let body {
-      try runner.call(for: self, &effects) { body(handle.pointer, context) }
     } else {
-      runner.didWork()
+      let (body, context, handle) = (body, fields.context, handle)
+      unlock()
+      try runner.call(for: self, &effects) { body?(handle.pointer, context) }
+      lock()
     }
-
-    lock()
     Trace.record(.bodyReturned, self)
     let isOver = life.lift(.body) == .end
     if isOver && !isDueForRetry {
-      runner.count(finish(&effects))
-      if !life.has(.posted | .delivering) { return try deliver(on: runner, &effects) }
+      runner.count(finish(in: runner.lane, &effects))
+      if !life.has(.posted | .delivering) { return try deliverInLine(on: runner, &effects) }
     }
     linger(isPausing: isOver && !life.isFinished, on: runner, &effects)
+  }
+
+  @inline(never)
+  func runOutOfLine(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    try run(on: runner, &effects)
   }
 
   /// It goes on without its runner, and so takes the runner's slot with it.
@@ -104,7 +105,7 @@ extension Operation {
       if life.add() == .end {
         _ = finish(&effects)
       } else {
-        try run(on: runner, &effects)
+        try runOutOfLine(on: runner, &effects)
         lock()
       }
       fields.holds -= 1

@@ -143,6 +143,7 @@ struct Loop: Record {
       guard let next else { return }
       next.lockForRunner()
       try Runner.serve(locked: next, .drain(self, until: deadline), &effects)
+      next.publish(&effects)
       try effects.perform()
     } while !isSpent(deadline, false)
   }

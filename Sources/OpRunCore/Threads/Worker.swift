@@ -160,6 +160,7 @@ struct Worker: Chained {
       fields.isAtWork.store(true, ordering: .releasing)
       lane.lockForRunner()
       try Runner.serve(locked: lane, .worker(self), &effects)
+      lane.publish(&effects)
       try effects.perform()
       fields.isAtWork.store(false, ordering: .relaxed)
     }
