@@ -46,7 +46,8 @@ static Queue *pick_queue_or_none(void) { return one_in(3) ? pick_queue() : NULL;
 static Op *pick_dependency(Op *compound) {
   Op *op = uses(EDGES) ? pick_op() : NULL;
   if (!op || uses(TANGLES)) return op;
-  return op->plan.kind == PROMISE || (op->added && op->parent == compound) ? op : NULL;
+  bool is_free_promise = op->plan.kind == PROMISE && !op->claimed && !op->parent;
+  return is_free_promise || (op->added && op->parent == compound) ? op : NULL;
 }
 
 static Op *pick_compound(void) {
@@ -65,7 +66,7 @@ static int64_t choose_pause(void) {
 
 // A callback that blocks needs the pool to notice, which takes the clock.
 static int64_t choose_wait(void) {
-  return (uses(TIMES) || !context.nested) && one_in(4) ? 1 : 0;
+  return (uses(TIMES) || !context.nested) && one_in(4) ? (one_in(8) ? 3 : 1) : 0;
 }
 
 static void set_a_time(Op *op) {

@@ -5,7 +5,6 @@ static bool can_add(Op *op) { return !op->added && !op->released; }
 
 // Returns whether the queue is known to be closed.
 static bool begin_add(Op *op, Queue *queue, Op *parent) {
-  witness_write(&op->input);
   op->queue = queue;
   op->parent = parent;
   op->suspension = queue ? queue->suspension : 0;

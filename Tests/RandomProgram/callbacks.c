@@ -165,11 +165,13 @@ void run_body(oprun_op *handle, void *argument) {
 
 // ---- Completions and observers ----
 
-// Null where the rules name no queue: for work that was never added, and after a compound's end.
+// Null where the queue is not certain: for a promise, for work that was never added, and after
+// a compound's end.
 static Lane *lane_of_listener(Listener *listener) {
   Op *op = listener->op;
   if (listener->on) return &listener->on->lane;
-  if (!root_of(op)->queue || (op->parent && !listener->early)) return NULL;
+  if (op->plan.kind == PROMISE || !root_of(op)->queue || (op->parent && !listener->early))
+    return NULL;
   return lane_of(op);
 }
 
@@ -193,8 +195,8 @@ static void check_end(Op *op, oprun_error *error) {
 static void deliver(Listener *listener, oprun_op *handle, int32_t event, oprun_error *error) {
   Op *op = listener->op;
   Context outer = enter(op->seed + listener->registering + (uint64_t)event);
-  NARRATE("listener %d of op %d: event %d, %s", (int)(listener - this_round.listeners),
-          op_number(op), event, oprun_code_name((oprun_code)oprun_error_code(error)));
+  NARRATE("listener %d of op %d: event %d", (int)(listener - this_round.listeners), op_number(op),
+          event);
   REQUIRE(claim(&listener->in_call), "O10: a listener ran twice at once");
   REQUIRE(!listener->began, "O4: a listener ran again after FINISHED");
   if (event == OPRUN_FINISHED) listener->began = stamp();

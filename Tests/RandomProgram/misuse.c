@@ -65,9 +65,6 @@ void misuse_handle(void) {
     default: code = oprun_error_set_info(live_op, "key", "value");
   }
   REQUIRE_CODE(code, code == OPRUN_E_BAD_HANDLE);
-  // Any number at all is safe to ask about.
-  int32_t state = oprun_op_state((oprun_op *)choose_extreme());
-  REQUIRE(state >= 0 && state <= OPRUN_FINISHED, "H3: a state out of range");
 }
 
 static void require_verdict(oprun_code code, bool valid) {

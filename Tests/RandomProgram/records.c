@@ -36,6 +36,7 @@ Op *new_op(Plan plan) {
   if (index < 0) return NULL;
   Op *op = &this_round.ops[index];
   op->claimed = true;
+  witness_write(&op->input);
   op->plan = plan;
   op->seed = choose_seed();
   op->lane.widest = plan.width ? plan.width : UINT32_MAX;
@@ -100,6 +101,7 @@ bool may_be_freed(Op *op) { return op->released && (op->plan.bare || op->complet
 
 void note_outcome(Op *op, oprun_error *error) {
   int64_t code = oprun_error_code(error);
+  NARRATE("op %d ended as %ld", op_number(op), code);
   int64_t known = atomic_exchange(&op->outcome, code);
   REQUIRE(known == UNKNOWN_OUTCOME || known == code, "O3: the outcome changed");
 }

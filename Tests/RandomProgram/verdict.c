@@ -4,9 +4,13 @@
 #define REQUIRE_OF(op, condition, rule) \
   ((condition) ? (void)0 : fail("%s (op %d, %s:%d)", rule, op_number(op), __FILE_NAME__, __LINE__))
 
+static bool is_own_completion(Listener *listener, Op *op) {
+  return listener->registered && listener->op == op && !listener->on && !listener->observes;
+}
+
 // Whether it is a completion that the rest of O3 waits for.
 static bool holds_up(Listener *listener, Op *op) {
-  return listener->early && listener->op == op && !listener->on && !listener->observes;
+  return listener->early && is_own_completion(listener, op);
 }
 
 void require_completions_returned(Op *op, Stamp registered_before) {
@@ -19,11 +23,11 @@ void require_completions_returned(Op *op, Stamp registered_before) {
 static void judge_listener(Listener *listener) {
   Op *op = listener->op;
   REQUIRE_OF(op, !listener->registered == !listener->returned, "O4: not called exactly once");
-  if (!holds_up(listener, op)) return;
+  if (!is_own_completion(listener, op)) return;
   EACH(Listener, other, listener) {
-    if (holds_up(other, op) && before(listener->registered, other->registering))
+    if (is_own_completion(other, op) && before(listener->registered, other->registering))
       REQUIRE_OF(op, listener->returned < other->began, "O3: completions ran out of order");
-    if (op->parent && op->plan.kind != PROMISE && holds_up(other, op->parent))
+    if (listener->early && op->parent && op->plan.kind != PROMISE && holds_up(other, op->parent))
       REQUIRE_OF(op, listener->returned < other->began, "G3: its compound completed before it");
   }
 }
@@ -84,8 +88,9 @@ static bool has_cause(Op *op) {
 }
 
 static void judge_outcome(Op *op) {
-  NARRATE("op %d ended as %ld after %u attempts", op_number(op), op->outcome, op->attempts);
-  REQUIRE_OF(op, has_cause(op), "an outcome has no cause");
+  if (!has_cause(op))
+    fail("op %d ended as %ld after %u attempts, for no reason", op_number(op), op->outcome,
+         op->attempts);
   REQUIRE_OF(op, !op->cancelled || may_be_cancelled(op), "C1: cancel gave OK, and did not win");
   REQUIRE_OF(op, op->attempts <= op->attempt_limit, "C2: started after a cancel");
   REQUIRE_OF(op, !op->attempts || root_of(op)->added, "G1: ran without being added");

@@ -12,6 +12,7 @@ typedef struct {
   uint64_t value, history;
   uint32_t moment;
   int thread;
+  bool locks;
   VectorClock released;
 } Store;
 
@@ -60,10 +61,16 @@ static bool is_spinning_on(volatile void *address) {
   return false;
 }
 
+// A lock's holder reads the word before it unlocks. The switch point after that read is enough.
+static bool is_held(Location *location) {
+  Store *last = store_at(location, location->count - 1);
+  return last->locks && last->thread == current->number;
+}
+
 static Location *begin_access(Operand operand) {
-  if (is_spinning_on(operand.address)) spend_time(spin_time);
-  else switch_point();
   Location *location = table_record(locations, (uintptr_t)operand.address);
+  if (is_spinning_on(operand.address)) spend_time(spin_time);
+  else if (operand.order != memory_order_relaxed || !is_held(location)) switch_point();
   uint64_t value = 0;
   memcpy(&value, (void *)operand.address, operand.size);
   if (!location->count || store_at(location, location->count - 1)->value != value)
@@ -102,7 +109,7 @@ static unsigned count_visible(Location *location) {
   uint32_t index = location->count - 1;
   while (index > location->oldest_visible[current->number] && location->count - index < KEPT_STORES) {
     Store *store = store_at(location, index);
-    if (store->moment <= current->clock[store->thread]) break;
+    if (store->moment <= current->clock.moments[store->thread]) break;
     index--;
   }
   return location->count - index;
@@ -123,13 +130,14 @@ static void write_store(Location *location, Operand operand, uint64_t value, boo
   check_access(operand.address, operand.size, ATOMIC | WRITE, operand.code);
   narrate(modifies ? "swaps in" : "stores", operand, value);
   current->history = mix(current->history, last->history);
-  Store store = {value, current->history, current->clock[current->number], current->number,
+  Store store = {value, current->history, current->clock.moments[current->number], current->number,
+                 modifies && operand.order == memory_order_acquire,
                  releases(operand.order) ? current->clock : current->at_release_fence};
   if (modifies) join_clock(&store.released, &last->released);
   location->oldest_visible[current->number] = location->count;
   *store_at(location, location->count++) = store;
   memcpy((void *)operand.address, &value, operand.size);
-  current->clock[current->number]++;
+  current->clock.moments[current->number]++;
   loads.count = 0;
   wake_yielded_threads();
 }
@@ -153,7 +161,7 @@ static void fence(memory_order order) {
     fence_clock = current->clock;
   }
   if (releases(order)) current->at_release_fence = current->clock;
-  current->clock[current->number]++;
+  current->clock.moments[current->number]++;
 }
 
 void touch(const void *object) {

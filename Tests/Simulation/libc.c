@@ -125,7 +125,7 @@ int __wrap_pthread_once(pthread_once_t *once, void (*initialise)(void)) {
     initialise();
     *once = DONE;
     join_clock(&initialised, &current->clock);
-    current->clock[current->number]++;
+    current->clock.moments[current->number]++;
     wake(once, MAX_THREADS);
   }
   join_clock(&current->clock, &initialised);

@@ -7,11 +7,11 @@
 #include "simulator.h"
 
 static const char usage[] =
-    "usage: simulate list                     the scenarios\n"
-    "       simulate explore SCENARIO BOUND   its schedules with up to BOUND preemptions\n"
-    "       simulate random FIRST_SEED COUNT  schedules of the random program\n"
-    "       simulate replay SCENARIO PATH     one schedule, step by step\n"
-    "       simulate replay random SEED\n";
+    "usage: simulate list                              the small scenarios\n"
+    "       simulate explore SCENARIO PREEMPTIONS      all its schedules with up to that many\n"
+    "       simulate sample SCENARIO FIRST_SEED COUNT  random schedules\n"
+    "       simulate replay SCENARIO SEED_OR_PATH      one schedule, step by step\n"
+    "The large scenarios are random_program and flood.\n";
 
 // Set before the snapshot, so that each schedule finds them.
 static const char *program;
@@ -22,16 +22,9 @@ static void *run_scenario(void *unused) {
   return NULL;
 }
 
-static void *run_random_program(void *unused) {
-  choose_from_seed(decide(VARIANT, UINT32_MAX));
-  cpu_count = 1 + (int)choose(4);
-  run_round(1 + choose(3), 4 << choose(5));
-  return NULL;
-}
-
 static void report_and_die(int signal_number) {
   fprintf(stderr, "%s. To replay: %s replay %s ", strsignal(signal_number), program,
-          scenario ? scenario->name : "random");
+          scenario->name);
   print_schedule();
   fputc('\n', stderr);
   raise(signal_number);
@@ -50,34 +43,35 @@ static void prepare(void) {
   prepare_memory();
 }
 
-static const Scenario *find_scenario(const char *name) {
-  for (const Scenario *found = scenarios; found->name; found++)
-    if (!strcmp(found->name, name)) return found;
-  return NULL;
+static const Scenario *find_scenario(const Scenario *among, const char *name) {
+  while (among->name && strcmp(among->name, name)) among++;
+  return among->name ? among : NULL;
 }
 
-int main(int count, char **arguments) {
-  if (count == 2 && !strcmp(arguments[1], "list")) {
-    for (const Scenario *listed = scenarios; listed->name; listed++) puts(listed->name);
+static uint64_t number(const char *text) { return strtoull(text, NULL, 10); }
+
+int main(int count, char **words) {
+  if (count == 2 && !strcmp(words[1], "list")) {
+    for (const Scenario *listed = small_scenarios; listed->name; listed++) puts(listed->name);
     return 0;
   }
-  const char *command = count == 4 ? arguments[1] : "";
-  program = arguments[0];
-  scenario = *command ? find_scenario(arguments[2]) : NULL;
+  program = words[0];
+  if (count >= 4) scenario = find_scenario(small_scenarios, words[2]);
+  if (count >= 4 && !scenario) scenario = find_scenario(large_scenarios, words[2]);
+  const char *command = scenario ? words[1] : "";
   narrating = !strcmp(command, "replay");
-  uint64_t number = *command ? strtoull(arguments[3], NULL, 10) : 0;
   prepare();
-  if (narrating && scenario) {
-    run_path(run_scenario, arguments[3]);
-  } else if (narrating && !strcmp(arguments[2], "random")) {
-    run_random(run_random_program, number);
-  } else if (!strcmp(command, "explore") && scenario) {
-    uint64_t schedules = run_exhaustively(run_scenario, (unsigned)number);
-    printf("%s: %lu schedules\n", scenario->name, schedules);
-  } else if (!strcmp(command, "random")) {
-    uint64_t first = strtoull(arguments[2], NULL, 10);
-    for (uint64_t i = 0; i < number; i++) run_random(run_random_program, first + i);
-    printf("random: %lu schedules from seed %lu\n", number, first);
+  if (narrating && words[3][0] == '/') {
+    run_path(run_scenario, words[3]);
+  } else if (narrating) {
+    run_random(run_scenario, number(words[3]));
+  } else if (!strcmp(command, "explore")) {
+    uint64_t schedules = run_exhaustively(run_scenario, (unsigned)number(words[3]));
+    printf("%s: all %lu schedules\n", scenario->name, schedules);
+  } else if (!strcmp(command, "sample") && count == 5) {
+    uint64_t first = number(words[3]), schedules = number(words[4]);
+    for (uint64_t i = 0; i < schedules; i++) run_random(run_scenario, first + i);
+    printf("%s: %lu schedules from seed %lu\n", scenario->name, schedules, first);
   } else {
     fputs(usage, stderr);
     return 2;

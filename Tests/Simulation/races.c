@@ -43,7 +43,7 @@ static void check_word(uintptr_t word, Trace new) {
   unsigned kept = 0;
   for (unsigned i = 0; i < shadow->count; i++) {
     Trace old = shadow->traces[i];
-    bool ordered = old.moment <= current->clock[old.thread];
+    bool ordered = old.moment <= current->clock.moments[old.thread];
     if ((old.bytes & new.bytes) &&
         (old.access == FREE || (!ordered && conflict(old.access, new.access))))
       fail("%s at %#lx: %s by thread %d (code %#x) after %s by thread %d (code %#x)",
@@ -58,7 +58,7 @@ static void check_word(uintptr_t word, Trace new) {
 
 void check_access(const volatile void *address, size_t size, Access access, void *code) {
   if (is_thread_local((const void *)address)) return;
-  Trace trace = {current->clock[current->number], (uint32_t)(uintptr_t)code - 1,
+  Trace trace = {current->clock.moments[current->number], (uint32_t)(uintptr_t)code - 1,
                  (uint8_t)current->number, 0, access};
   uintptr_t at = (uintptr_t)address, end = at + (size < LONGEST_RANGE ? size : LONGEST_RANGE);
   while (at < end) {

@@ -143,12 +143,16 @@ static bool hurry_threads(void) {
   return any;
 }
 
-static void run_another(void) {
+static void run_another(Decision kind) {
   Thread *runnable[MAX_THREADS];
   unsigned count;
   while (!(count = list_runnable(runnable)))
     if (!hurry_threads()) pass_idle_time();
-  switch_to(runnable[decide(NEXT_THREAD, count)]);
+  // The watcher goes last, or by preemption. To offer it here multiplies the schedules tenfold.
+  unsigned offered = 0;
+  for (unsigned i = 0; i < count; i++)
+    if (!runnable[i]->is_watcher) runnable[offered++] = runnable[i];
+  switch_to(runnable[decide(kind, offered)]);
 }
 
 void switch_point(void) {
@@ -157,13 +161,15 @@ void switch_point(void) {
   spend_time(step_time);
   if (decide(STALL, 2)) {
     current->stalled_until = steps + STALL_STEPS;
-    return run_another();
+    return run_another(NEXT_THREAD);
   }
   Thread *runnable[MAX_THREADS];
   unsigned choice = decide(PREEMPTION, list_runnable(runnable));
   if (choice) return switch_to(runnable[choice]);
-  Thread *sleeper = next_deadline == NEVER ? NULL : earliest_sleeper();
-  if (sleeper && decide(EARLY_TIMER, 2)) {
+  // Jumps retire workers, and their successors must not use up the threads.
+  if (next_deadline == NEVER || thread_count > MAX_THREADS / 2 || !decide(EARLY_TIMER, 2)) return;
+  Thread *sleeper = earliest_sleeper();
+  if (sleeper) {
     spend_time(sleeper->deadline - now);
     switch_to(sleeper);
   }
@@ -173,7 +179,7 @@ void yield_thread(void) {
   spend_time(spin_time);
   current->state = YIELDED;
   any_yielded = true;
-  run_another();
+  run_another(AFTER_YIELD);
 }
 
 void wake_yielded_threads(void) {
@@ -193,7 +199,7 @@ bool block_on(const void *object, int64_t deadline) {
   current->timed_out = false;
   current->only_pausing = !object || deadline - now <= LONGEST_PAUSE;
   if (deadline < next_deadline) next_deadline = deadline;
-  run_another();
+  run_another(NEXT_THREAD);
   current->history = mix(current->history, current->timed_out);
   return !current->timed_out;
 }
@@ -224,7 +230,7 @@ static void run_coroutine(int number) {
   run_key_destructor();
   current->state = EXITED;
   wake(current, 1);
-  run_another();
+  run_another(NEXT_THREAD);
 }
 
 // Enters each stack once, since `setcontext` costs a system call and `_longjmp` does not.
@@ -253,9 +259,9 @@ Thread *spawn_thread(void *(*main)(void *), void *argument) {
   if (current) {
     thread->clock = current->clock;
     thread->history = current->history;
-    current->clock[current->number]++;
+    current->clock.moments[current->number]++;
   }
-  thread->clock[thread->number] = 1;
+  thread->clock.moments[thread->number] = 1;
   return thread;
 }
 

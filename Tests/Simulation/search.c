@@ -40,7 +40,7 @@ static uint32_t random_below(uint32_t bound) {
 }
 
 static unsigned decide_at_random(Decision kind, unsigned count) {
-  if (kind <= VARIANT) return random_below(count);
+  if (kind <= VARIANT || kind == AFTER_YIELD) return random_below(count);
   if (!rarity[kind] || random_below(rarity[kind])) return 0;
   return 1 + random_below(count - 1);
 }
@@ -57,7 +57,7 @@ static void stop_if_visited(Decision kind) {
 unsigned decide(Decision kind, unsigned count) {
   if (count < 2) return 0;
   if (search->mode == RANDOM) return decide_at_random(kind, count);
-  if (kind >= STALL || (!exploring && kind != VARIANT)) return 0;
+  if (kind >= AFTER_YIELD || (!exploring && kind != VARIANT)) return 0;
   if (search->reached == MAX_POINTS) fail("a schedule is too long to search");
   bool is_free = kind <= VARIANT;
   Point *point = &search->points[search->reached];
@@ -81,6 +81,7 @@ void run_random(void *(*main)(void *), uint64_t seed) {
   rarity[PREEMPTION] = 2u << random_below(9);
   rarity[STALL] = random_below(2) * (64u << random_below(5));
   rarity[EARLY_TIMER] = random_below(2) * (64u << random_below(7));
+  rarity[STALE_LOAD] = 4;
   rarity[SPURIOUS_WAKE] = random_below(4) ? 0 : 8;
   step_time = step_times[random_below(sizeof step_times / sizeof *step_times)];
   if (!random_below(4)) spin_time = 200;

@@ -17,7 +17,9 @@ enum { MAX_THREADS = 16, MAX_THREAD_LOCALS = 512 };
 #define MILLISECOND INT64_C(1000000)
 
 // For each thread, the latest of its moments that happens before this one.
-typedef uint32_t VectorClock __attribute__((ext_vector_type(MAX_THREADS), aligned(4)));
+typedef struct {
+  uint32_t moments[MAX_THREADS];
+} VectorClock;
 
 typedef enum { RUNNABLE, YIELDED, BLOCKED, EXITED } ThreadState;
 
@@ -69,6 +71,8 @@ typedef enum {
   PREEMPTION,
   EARLY_TIMER,  // the clock jumps while threads could run
   STALE_LOAD,
+  // A search leaves the rest at 0.
+  AFTER_YIELD,
   STALL,
   SPURIOUS_WAKE,
   DECISION_KINDS
@@ -124,11 +128,12 @@ void touch(const void *object);
 // The kernel's look at a futex word: a switch point, then the latest value.
 uint32_t read_futex(uint32_t *word);
 
-static inline void join_clock(VectorClock *clock, const VectorClock *other) {
-  *clock = __builtin_elementwise_max(*clock, *other);
+static inline void join_clock(VectorClock *restrict clock, const VectorClock *restrict other) {
+  for (int i = 0; i < MAX_THREADS; i++)
+    clock->moments[i] = clock->moments[i] > other->moments[i] ? clock->moments[i] : other->moments[i];
 }
 
-// ---- libc.c and scenarios.c ----
+// ---- libc.c, small.c and large.c ----
 
 extern int cpu_count;
 void run_key_destructor(void);
@@ -138,4 +143,5 @@ typedef struct {
   void (*run)(void);
 } Scenario;
 
-extern const Scenario scenarios[];
+#define SCENARIO(name) {#name, name}
+extern const Scenario small_scenarios[], large_scenarios[];

@@ -11,3 +11,7 @@ void driver_interleave(void) {
 void driver_allow_timers(bool allowed) {}
 
 bool driver_settle(void) { return false; }
+
+// Swift marks a change to one field as a write to its whole record, whose fields have different
+// locks. ThreadSanitizer still sees the real loads and stores.
+void __wrap___tsan_external_write(void *address, void *caller, void *tag) {}

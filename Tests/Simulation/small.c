@@ -290,8 +290,7 @@ static void child_against_child(void) {
   race(add, NULL);
 }
 
-#define SCENARIO(name) {#name, name}
-const Scenario scenarios[] = {
+const Scenario small_scenarios[] = {
     SCENARIO(cancel_against_start),
     SCENARIO(cancel_against_add),
     SCENARIO(cancel_against_finish),
