@@ -1,0 +1,92 @@
+import COpRun
+
+// Every way to add throws `Refusal.closed` after `close`, and `Refusal.full` at the capacity.
+extension Queue {
+  @discardableResult
+  public func add<Operation: AnyOp>(_ operation: Operation) throws(Refusal) -> Operation {
+    try call { queue in operation.withHandle { oprun_queue_add(queue, $0) } }
+    return operation
+  }
+
+  /// It waits for all that was added before it, and all that is added after it waits for it.
+  @discardableResult
+  public func addBarrier<Operation: AnyOp>(_ operation: Operation) throws(Refusal) -> Operation {
+    try call { queue in operation.withHandle { oprun_queue_add_barrier(queue, $0) } }
+    return operation
+  }
+
+  /// The cheapest way to run a body, for work that needs no handle. The completion runs on
+  /// `queue`, or else on this one.
+  public func submit<Value: Sendable>(
+    completingOn queue: Queue? = nil, _ body: @escaping @Sendable (Attempt) throws -> Value,
+    completion: @escaping Op<Value>.Completion
+  ) throws(Refusal) {
+    try submit(PlainJob(body: body, completion: completion), completingOn: queue)
+  }
+
+  @inlinable
+  public func submit<Value: Sendable>(
+    completingOn queue: Queue? = nil, _ body: @escaping @Sendable () throws -> Value,
+    completion: @escaping Op<Value>.Completion
+  ) throws(Refusal) {
+    try submit(completingOn: queue, { (_: Attempt) in try body() }, completion: completion)
+  }
+
+  /// Without a completion nobody would hear of an error, so this body cannot throw.
+  public func submit(_ body: @escaping @Sendable () -> Void) throws(Refusal) {
+    try submit(PlainJob(body: { _ in body() }, completion: nil), completingOn: nil)
+  }
+
+  private func submit(_ job: Job, completingOn queue: Queue?) throws(Refusal) {
+    defer { extendLifetime(queue) }
+    try handOver(job.retain()) { context in
+      withHandle { oprun_queue_submit($0, runJob, queue?.handle, completeJob, context) }
+    }
+  }
+
+  /// Makes a plain operation that needs `dependencies`, and adds it.
+  @inlinable
+  public func spawn<Value: Sendable>(
+    needs dependencies: [AnyOp] = [], _ body: @escaping @Sendable () throws -> Value
+  ) throws(Refusal) -> Op<Value> {
+    try add(Op(body), needing: dependencies)
+  }
+
+  /// Makes an async operation that needs `dependencies`, and adds it.
+  @inlinable
+  public func spawn<Value: Sendable>(
+    needs dependencies: [AnyOp] = [], _ body: @escaping @Sendable () async throws -> Value
+  ) throws(Refusal) -> Op<Value> {
+    try add(Op(body), needing: dependencies)
+  }
+
+  @inlinable
+  func add<Value>(_ operation: Op<Value>, needing dependencies: [AnyOp]) throws(Refusal) -> Op<
+    Value
+  > {
+    for dependency in dependencies { try operation.needs(dependency) }
+    return try add(operation)
+  }
+
+  /// What to do about an operation of the same name that is unfinished and not cancelled. The raw
+  /// values are those of C.
+  public enum UniquePolicy: Int32, Sendable {
+    /// Returns it, and leaves the new one unadded.
+    case keepExisting = 1
+    /// Cancels it. The new one starts after it has ended.
+    case replaceExisting
+  }
+
+  /// Adds a named operation, so that two of that name never run at once on this queue. Returns the
+  /// one in flight. If that has another type of value, reading it throws `Refusal.badArgument`.
+  /// On a queue that is shared with another language, keep the two sets of names apart.
+  @discardableResult
+  public func addUnique<Value>(
+    _ operation: Op<Value>, policy: UniquePolicy = .keepExisting
+  ) throws(Refusal) -> Op<Value> {
+    let inFlight = withHandle { queue in
+      operation.withHandle { oprun_queue_add_unique(queue, $0, policy.rawValue) }
+    }
+    return Op(owning: try check(inFlight))
+  }
+}

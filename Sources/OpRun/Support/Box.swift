@@ -1,0 +1,35 @@
+/// Carries a Swift value through C as a context, a result or a payload.
+final class Box<Content> {
+  let content: Content
+
+  private init(_ content: Content) { self.content = content }
+
+  /// The pointer owns the box until it is passed to `take` or `releaseObject`.
+  static func retain(_ content: Content) -> UnsafeMutableRawPointer {
+    Unmanaged.passRetained(Box(content)).toOpaque()
+  }
+
+  static func peek(_ pointer: UnsafeMutableRawPointer?) -> Content {
+    Unmanaged<Box>.fromOpaque(pointer!).takeUnretainedValue().content
+  }
+
+  static func take(_ pointer: UnsafeMutableRawPointer?) -> Content {
+    Unmanaged<Box>.fromOpaque(pointer!).takeRetainedValue().content
+  }
+}
+
+func releaseObject(_ pointer: UnsafeMutableRawPointer?) {
+  Unmanaged<AnyObject>.fromOpaque(pointer!).release()
+}
+
+/// Hands the context to a C call, and takes it back if the call is refused.
+func handOver(
+  _ context: UnsafeMutableRawPointer, to call: (UnsafeMutableRawPointer) -> Int32
+) throws(Refusal) {
+  do {
+    try check(call(context))
+  } catch {
+    releaseObject(context)
+    throw error
+  }
+}
