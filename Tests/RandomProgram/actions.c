@@ -260,7 +260,8 @@ static const Action *choose_action(void) {
   unsigned total = 0;
   for (size_t i = 0; i < COUNT(actions); i++) total += weight_of(&actions[i]);
   const Action *action = actions;
-  for (unsigned rest = choose(total); rest >= weight_of(action); action++) rest -= weight_of(action);
+  for (unsigned rest = choose(total); rest >= weight_of(action); action++)
+    rest -= weight_of(action);
   return action;
 }
 

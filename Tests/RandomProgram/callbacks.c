@@ -178,7 +178,7 @@ static Lane *lane_of_listener(Listener *listener) {
 static void check_end(Op *op, oprun_error *error) {
   witness_read(&op->output);
   witness_read(&op->finish_note);
-  op->completing = true;
+  op->completing = stamp();
   REQUIRE(!op->in_body, "O2: ended before its body returned");
   REQUIRE(!op->in_handler, "C4: ended while its cancel handler ran");
   REQUIRE(op->plan.kind == PROMISE || !op->finish_owed, "O2: ended without a finish");
@@ -199,6 +199,7 @@ static void deliver(Listener *listener, oprun_op *handle, int32_t event, oprun_e
           event);
   REQUIRE(claim(&listener->in_call), "O10: a listener ran twice at once");
   REQUIRE(!listener->began, "O4: a listener ran again after FINISHED");
+  listener->events |= 1u << event;
   if (event == OPRUN_FINISHED) listener->began = stamp();
   if (event <= OPRUN_FINISHED)
     REQUIRE(atomic_exchange(&listener->state, event) < event, "O10: states out of order");

@@ -38,9 +38,17 @@ int64_t choose_extreme(void) {
 }
 
 const char *choose_string(char buffer[static 32]) {
-  static const char *const odd[] = {
-      "",         "%s%n%s",   "\"quoted\\\"",     "line\nbreak\r\t", "\x1b[2J\x7f", "\xff\xfe\x80",
-      "\xe2\x82", "\xc2\x9b", "\xf0\x9f\x90\x9b", OPRUN_DOMAIN,      OPRUN_DOMAIN_POSIX};
+  static const char *const odd[] = {"",
+                                    "%s%n%s",
+                                    "\"quoted\\\"",
+                                    "line\nbreak\r\t",
+                                    "\x1b[2J\x7f",
+                                    "\xff\xfe\x80",
+                                    "\xe2\x82",
+                                    "\xc2\x9b",
+                                    "\xf0\x9f\x90\x9b",
+                                    OPRUN_DOMAIN,
+                                    OPRUN_DOMAIN_POSIX};
   if (one_in(2)) return ONE_OF(odd);
   unsigned length = choose(32);
   for (unsigned i = 0; i < length; i++) buffer[i] = (char)(1 + choose(255));

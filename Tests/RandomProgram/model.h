@@ -13,11 +13,11 @@
 #define REQUIRE(condition, rule) \
   ((condition) ? (void)0 : fail("%s (%s:%d: %s)", rule, __FILE_NAME__, __LINE__, #condition))
 #define REQUIRE_CODE(code, condition) \
-  ((condition) ? (void)0              \
-               : fail("%s gave %s (%s:%d)", __func__, oprun_code_name(code), __FILE_NAME__, __LINE__))
+  ((condition)                        \
+       ? (void)0                      \
+       : fail("%s gave %s (%s:%d)", __func__, oprun_code_name(code), __FILE_NAME__, __LINE__))
 #define MUST(call) REQUIRE((call) == OPRUN_OK, "a valid call was refused")
-#define NARRATE(format, ...) \
-  (narrating ? (void)fprintf(stderr, format "\n", __VA_ARGS__) : (void)0)
+#define NARRATE(format, ...) (narrating ? (void)fprintf(stderr, format "\n", __VA_ARGS__) : (void)0)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define ONE_OF(array) (array)[choose(COUNT(array))]
 
@@ -38,8 +38,8 @@ typedef enum {
   LOOP = 1 << 5,
   PRIORITIES = 1 << 6,
   NAMES = 1 << 7,
-  FLOW = 1 << 8,       // suspension, width and capacity
-  SHUTDOWN = 1 << 9,   // queues are closed and released while they work
+  FLOW = 1 << 8,      // suspension, width and capacity
+  SHUTDOWN = 1 << 9,  // queues are closed and released while they work
   LISTENERS = 1 << 10,
   MISUSE = 1 << 11,
   DIAGNOSTICS = 1 << 12,
@@ -61,9 +61,9 @@ typedef struct {
   bool is_loop, resizable;
   atomic_bool claimed;  // by the one thread that may suspend, resume, resize or release it
   atomic_bool closing, closed, silent, released, bounded, has_barrier, adopted;
-  atomic_bool may_cancel;      // something was done to it that cancels operations
-  _Atomic uint32_t suspension; // odd while it is known to be suspended
-  _Atomic Stamp swept;         // when a cancel_all that has returned began
+  atomic_bool may_cancel;       // something was done to it that cancels operations
+  _Atomic uint32_t suspension;  // odd while it is known to be suspended
+  _Atomic Stamp swept;          // when a cancel_all that has returned began
 } Queue;
 
 typedef enum { PLAIN, ASYNC, JOIN, PROMISE, COMPOUND } Kind;
@@ -94,7 +94,7 @@ struct Op {
   oprun_op *_Atomic handle;
   Lane lane;
 
-  atomic_int references;  // that the program is free to release
+  atomic_int references;       // that the program is free to release
   atomic_int most_references;  // that the runtime may be counting; -1 during an over-release
   atomic_bool released;
 
@@ -112,7 +112,8 @@ struct Op {
 
   _Atomic Stamp adding, added, first_start, last_start, done;
   _Atomic uint32_t attempts, handler_calls, attempt_limit;
-  atomic_bool in_body, in_handler, finish_owed, failed, cancelled, completing;
+  atomic_bool in_body, in_handler, finish_owed, failed;
+  _Atomic Stamp cancelled, completing;  // when a cancel gave OK; when a listener saw the end
   _Atomic int64_t outcome;
 
   // Plain memory, which only the runtime's own ordering protects.
@@ -127,6 +128,7 @@ typedef struct {
   atomic_bool early;  // it was registered before the operation ended
   atomic_bool in_call;
   _Atomic int32_t state;
+  _Atomic uint32_t events;                                 // a bit for each that it has heard
   _Atomic Stamp registering, registered, began, returned;  // the last two, of its final call
 } Listener;
 

@@ -124,7 +124,7 @@ void cancel_op(Op *op, oprun_error *reason) {
   NARRATE("cancel op %d: %s", op_number(op), oprun_code_name(code));
   REQUIRE_CODE(code, (code == OPRUN_OK && !had_ended) || code == OPRUN_E_ALREADY_FINISHED ||
                          is_stale(op, code));
-  if (code == OPRUN_OK) op->cancelled = true;
+  if (code == OPRUN_OK) op->cancelled = stamp();
   uint32_t attempts = oprun_op_attempts(op->handle);
   int32_t state = oprun_op_state(op->handle);
   if (!state) return;

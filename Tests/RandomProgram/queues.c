@@ -78,11 +78,11 @@ static bool is_due_on(Listener *listener, Queue *queue, Stamp moment) {
 
 // All that the queue had been given by `moment` has ended.
 static void require_idle(Queue *queue, Stamp moment) {
-  EACH(Listener, listener, listener) {
+  EACH (Listener, listener, listener) {
     if (is_due_on(listener, queue, moment))
       REQUIRE(listener->returned, "Q6: a wait returned while a callback was due");
   }
-  EACH(Op, op, op) {
+  EACH (Op, op, op) {
     if (!before(op->added, moment) || op->queue != queue) continue;
     witness_read(&op->output);
     REQUIRE(!op->in_body && !op->finish_owed, "Q6: a wait returned while work ran");

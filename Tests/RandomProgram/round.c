@@ -31,29 +31,29 @@ void wind_down(void) {
   tally_await(&this_round.acting);
   this_round.winding_down = true;
   NARRATE("%s", "wind down");
-  EACH(Queue, queue, queue) {
+  EACH (Queue, queue, queue) {
     if (queue->suspension % 2) set_suspended(queue, false);
   }
-  EACH(Op, op, op) unblock(op);
-  EACH(Queue, queue, queue) {
+  EACH (Op, op, op) unblock(op);
+  EACH (Queue, queue, queue) {
     if (!queue->is_loop) continue;
     MUST(oprun_loop_adopt(queue->handle));
     drain_loop(queue, true, OPRUN_FOREVER);
   }
-  EACH(Queue, queue, queue) {
+  EACH (Queue, queue, queue) {
     if (!queue->is_loop) wait_for_queue(queue, OPRUN_FOREVER);
   }
 }
 
 static void release_everything(void) {
-  EACH(Op, op, op) {
+  EACH (Op, op, op) {
     if (op->references) {
       wait_for_op(op, OPRUN_FOREVER);
       note_outcome(op, oprun_op_error(op->handle));
     }
     while (release_op(op)) continue;
   }
-  EACH(Queue, queue, queue) {
+  EACH (Queue, queue, queue) {
     if (!queue->released) REQUIRE(!oprun_queue_count(queue->handle), "Q5: an idle queue has work");
     if (queue->is_loop) {
       struct pollfd ready = {oprun_loop_fd(queue->handle), POLLIN, 0};
@@ -70,10 +70,10 @@ void end_round(void) {
   take_over(&end_of_round);
   judge_round();
   if (driver_settle()) {
-    EACH(Op, op, op) REQUIRE(!oprun_op_state(op->handle), "H6: an operation was never freed");
-    EACH(Queue, queue, queue) REQUIRE(!oprun_queue_retain(queue->handle), "a queue was not freed");
+    EACH (Op, op, op) REQUIRE(!oprun_op_state(op->handle), "H6: an operation was never freed");
+    EACH (Queue, queue, queue) REQUIRE(!oprun_queue_retain(queue->handle), "a queue was not freed");
   }
-  EACH(Op, op, op) remember_if_stale(op->handle);
+  EACH (Op, op, op) remember_if_stale(op->handle);
 }
 
 static void act_until_done(void) {

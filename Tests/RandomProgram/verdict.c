@@ -14,17 +14,24 @@ static bool holds_up(Listener *listener, Op *op) {
 }
 
 void require_completions_returned(Op *op, Stamp registered_before) {
-  EACH(Listener, listener, listener) {
+  EACH (Listener, listener, listener) {
     if (holds_up(listener, op) && before(listener->registered, registered_before))
       REQUIRE_OF(op, listener->returned, "O3: a dependent or a waiter overtook a completion");
   }
 }
 
+static bool heard(Listener *listener, int32_t event) { return listener->events >> event & 1; }
+
 static void judge_listener(Listener *listener) {
   Op *op = listener->op;
   REQUIRE_OF(op, !listener->registered == !listener->returned, "O4: not called exactly once");
+  if (listener->observes && before(listener->registered, op->adding) && op->attempts) {
+    REQUIRE_OF(op, heard(listener, OPRUN_RUNNING), "O10: an observer missed the start");
+    REQUIRE_OF(op, !op->cancelled || heard(listener, OPRUN_CANCEL_REQUESTED),
+               "O10: an observer missed a cancel");
+  }
   if (!is_own_completion(listener, op)) return;
-  EACH(Listener, other, listener) {
+  EACH (Listener, other, listener) {
     if (is_own_completion(other, op) && before(listener->registered, other->registering))
       REQUIRE_OF(op, listener->returned < other->began, "O3: completions ran out of order");
     if (listener->early && op->parent && op->plan.kind != PROMISE && holds_up(other, op->parent))
@@ -45,7 +52,7 @@ static bool needs_one_that(Op *op, bool (*test)(Op *)) {
 }
 
 static bool has_child_that(Op *compound, bool (*test)(Op *)) {
-  EACH(Op, child, op) {
+  EACH (Op, child, op) {
     if (child->parent == compound && test(child)) return true;
   }
   return false;
@@ -55,6 +62,7 @@ static bool exists(Op *op) { return true; }
 static bool may_have_failed(Op *op) { return op->outcome != OPRUN_OK; }
 static bool has_failed(Op *op) { return !may_be(op, OPRUN_OK); }
 static bool may_have_succeeded(Op *op) { return may_be(op, OPRUN_OK); }
+static bool has_succeeded(Op *op) { return op->outcome == OPRUN_OK; }
 static bool may_be_cancelled(Op *op) { return may_be(op, OPRUN_E_CANCELLED); }
 
 static bool compound_may_stop(Op *op) {
@@ -80,7 +88,9 @@ static bool has_cause(Op *op) {
       return op->cancelled || (op->queue && op->queue->may_cancel) || compound_may_stop(op) ||
              needs_one_that(op, may_be_cancelled);
     case OPRUN_E_DEPENDENCY_FAILED: return !op->attempts && needs_one_that(op, may_have_failed);
-    case OPRUN_E_CHILD_FAILED: return has_child_that(op, may_have_failed);
+    case OPRUN_E_CHILD_FAILED:
+      return has_child_that(op, may_have_failed) &&
+             (op->plan.policy != OPRUN_CANCEL_ON_SUCCESS || !has_child_that(op, has_succeeded));
     case OPRUN_E_TIMED_OUT: return op->has_timeout;
     case OPRUN_E_ABANDONED: return op->plan.kind == PROMISE || !root_of(op)->added;
     default: return false;
@@ -97,6 +107,24 @@ static void judge_outcome(Op *op) {
   bool may_end_unstarted = op->cancelled || op->parent || op->edge_count || !op->queue ||
                            op->queue->may_cancel || op->plan.kind > ASYNC;
   REQUIRE_OF(op, op->attempts || may_end_unstarted, "its body never ran");
+}
+
+static bool stops_its_siblings(Op *child) {
+  int32_t policy = child->parent->plan.policy;
+  if (policy == OPRUN_CANCEL_ON_SUCCESS) return has_succeeded(child);
+  return policy != OPRUN_RUN_ALL && has_failed(child);
+}
+
+static void judge_child(Op *child) {
+  for (Op *compound = child->parent; compound; compound = compound->parent) {
+    if (before(compound->cancelled, child->done) && child->plan.kind != PROMISE)
+      REQUIRE_OF(child, may_be_cancelled(child), "G6: outlived its compound's cancel");
+  }
+  EACH (Op, sibling, op) {
+    if (sibling->parent == child->parent && stops_its_siblings(sibling) &&
+        before(sibling->added, sibling->completing) && before(sibling->completing, child->adding))
+      REQUIRE_OF(child, !child->attempts, "G4: ran although its compound had stopped");
+  }
 }
 
 // ---- Slots and order ----
@@ -116,7 +144,7 @@ static bool holds_slot_at(Op *op, Stamp moment) {
 
 static void judge_slots(Op *op) {
   uint32_t in_queue = 0, in_compound = 0;
-  EACH(Op, other, op) {
+  EACH (Op, other, op) {
     if (!holds_slot_at(other, op->last_start)) continue;
     in_queue += other->queue == op->queue;
     in_compound += other->parent == op->parent;
@@ -147,14 +175,17 @@ static void judge_order(Op *first, Op *second) {
 }
 
 void judge_round(void) {
-  EACH(Value, value, value) REQUIRE(value->destroys == 1, "H6: a value was not destroyed");
-  EACH(Listener, listener, listener) judge_listener(listener);
-  EACH(Op, op, op) judge_outcome(op);
-  EACH(Op, op, op) extend_compounds(op);
-  EACH(Op, op, op) {
+  EACH (Value, value, value) REQUIRE(value->destroys == 1, "H6: a value was not destroyed");
+  EACH (Listener, listener, listener) judge_listener(listener);
+  EACH (Op, op, op) {
+    judge_outcome(op);
+    if (op->parent) judge_child(op);
+  }
+  EACH (Op, op, op) extend_compounds(op);
+  EACH (Op, op, op) {
     if (!op->first_start) continue;
     judge_slots(op);
-    EACH(Op, later, op) {
+    EACH (Op, later, op) {
       if (op->queue && later->queue == op->queue && later->first_start &&
           before(op->added, later->adding))
         judge_order(op, later);

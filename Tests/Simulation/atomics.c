@@ -107,7 +107,8 @@ static uint64_t load(Location *location, uint32_t index, Operand operand) {
 // How many of the latest stores the thread could still see.
 static unsigned count_visible(Location *location) {
   uint32_t index = location->count - 1;
-  while (index > location->oldest_visible[current->number] && location->count - index < KEPT_STORES) {
+  while (index > location->oldest_visible[current->number] &&
+         location->count - index < KEPT_STORES) {
     Store *store = store_at(location, index);
     if (store->moment <= current->clock.moments[store->thread]) break;
     index--;
@@ -130,7 +131,10 @@ static void write_store(Location *location, Operand operand, uint64_t value, boo
   check_access(operand.address, operand.size, ATOMIC | WRITE, operand.code);
   narrate(modifies ? "swaps in" : "stores", operand, value);
   current->history = mix(current->history, last->history);
-  Store store = {value, current->history, current->clock.moments[current->number], current->number,
+  Store store = {value,
+                 current->history,
+                 current->clock.moments[current->number],
+                 current->number,
                  modifies && operand.order == memory_order_acquire,
                  releases(operand.order) ? current->clock : current->at_release_fence};
   if (modifies) join_clock(&store.released, &last->released);
@@ -166,7 +170,8 @@ static void fence(memory_order order) {
 
 void touch(const void *object) {
   Location *location = table_record(locations, ~(uintptr_t)object);
-  current->history = location->stores[0].history = mix(current->history, location->stores[0].history);
+  current->history = location->stores[0].history =
+      mix(current->history, location->stores[0].history);
   loads.count = 0;
 }
 
@@ -179,36 +184,39 @@ uint32_t read_futex(uint32_t *word) {
 // ---- What the instrumented code calls ----
 
 #define OPERAND ((Operand){address, sizeof *address, order, __builtin_return_address(0)})
-#define MODIFY(bits, name, result)                                                            \
-  uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t *address,               \
-                                              uint##bits##_t value, memory_order order) {     \
-    Location *location = begin_access(OPERAND);                                               \
-    uint##bits##_t old = *address;                                                            \
-    write_store(location, OPERAND, (uint##bits##_t)(result), true);                           \
-    return old;                                                                               \
+#define MODIFY(bits, name, result)                                                        \
+  uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t *address,           \
+                                              uint##bits##_t value, memory_order order) { \
+    Location *location = begin_access(OPERAND);                                           \
+    uint##bits##_t old = *address;                                                        \
+    write_store(location, OPERAND, (uint##bits##_t)(result), true);                       \
+    return old;                                                                           \
   }
-#define HOOKS(bits)                                                                           \
-  uint##bits##_t __tsan_atomic##bits##_load(volatile uint##bits##_t *address,                 \
-                                            memory_order order) {                             \
-    return (uint##bits##_t)atomic_read(OPERAND);                                              \
-  }                                                                                           \
-  void __tsan_atomic##bits##_store(volatile uint##bits##_t *address, uint##bits##_t value,    \
-                                   memory_order order) {                                      \
-    write_store(begin_access(OPERAND), OPERAND, value, false);                                \
-  }                                                                                           \
-  uint##bits##_t __tsan_atomic##bits##_compare_exchange_val(                                  \
-      volatile uint##bits##_t *address, uint##bits##_t expected, uint##bits##_t desired,      \
-      memory_order order, memory_order on_failure) {                                          \
-    return (uint##bits##_t)compare_exchange(OPERAND, expected, desired, on_failure);          \
-  }                                                                                           \
-  MODIFY(bits, exchange, value)                                                               \
-  MODIFY(bits, fetch_add, old + value)                                                        \
-  MODIFY(bits, fetch_sub, old - value)                                                        \
-  MODIFY(bits, fetch_and, old & value)                                                        \
-  MODIFY(bits, fetch_or, old | value)                                                         \
+#define HOOKS(bits)                                                                        \
+  uint##bits##_t __tsan_atomic##bits##_load(volatile uint##bits##_t *address,              \
+                                            memory_order order) {                          \
+    return (uint##bits##_t)atomic_read(OPERAND);                                           \
+  }                                                                                        \
+  void __tsan_atomic##bits##_store(volatile uint##bits##_t *address, uint##bits##_t value, \
+                                   memory_order order) {                                   \
+    write_store(begin_access(OPERAND), OPERAND, value, false);                             \
+  }                                                                                        \
+  uint##bits##_t __tsan_atomic##bits##_compare_exchange_val(                               \
+      volatile uint##bits##_t *address, uint##bits##_t expected, uint##bits##_t desired,   \
+      memory_order order, memory_order on_failure) {                                       \
+    return (uint##bits##_t)compare_exchange(OPERAND, expected, desired, on_failure);       \
+  }                                                                                        \
+  MODIFY(bits, exchange, value)                                                            \
+  MODIFY(bits, fetch_add, old + value)                                                     \
+  MODIFY(bits, fetch_sub, old - value)                                                     \
+  MODIFY(bits, fetch_and, old &value)                                                      \
+  MODIFY(bits, fetch_or, old | value)                                                      \
   MODIFY(bits, fetch_xor, old ^ value)
 
-HOOKS(8) HOOKS(16) HOOKS(32) HOOKS(64)
+HOOKS(8)
+HOOKS(16)
+HOOKS(32)
+HOOKS(64)
 
 void __tsan_atomic_thread_fence(memory_order order) { fence(order); }
 void __tsan_atomic_signal_fence(memory_order order) {}

@@ -199,7 +199,8 @@ int __wrap_close(int fd) {
 
 ssize_t __wrap_read(int fd, void *buffer, size_t size) {
   if (fd < SINK)
-    return snprintf(buffer, size, "1 (x) %c", threads[fd - FIRST_STATUS].state < BLOCKED ? 'R' : 'S');
+    return snprintf(buffer, size, "1 (x) %c",
+                    threads[fd - FIRST_STATUS].state < BLOCKED ? 'R' : 'S');
   Counter *counter = use_counter(fd);
   if (!counter->count) return refuse(EAGAIN);
   memcpy(buffer, &counter->count, sizeof counter->count);

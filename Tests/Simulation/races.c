@@ -74,11 +74,17 @@ void check_access(const volatile void *address, size_t size, Access access, void
 #define CALLER __builtin_return_address(0)
 #define HOOK(name, size, access) \
   void __tsan_##name##size(void *address) { check_access(address, size, access, CALLER); }
-#define HOOKS(size)                                                          \
-  HOOK(read, size, READ) HOOK(write, size, WRITE) HOOK(unaligned_read, size, READ) \
-      HOOK(unaligned_write, size, WRITE)
+#define HOOKS(size)                \
+  HOOK(read, size, READ)           \
+  HOOK(write, size, WRITE)         \
+  HOOK(unaligned_read, size, READ) \
+  HOOK(unaligned_write, size, WRITE)
 
-HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16)
+HOOKS(1)
+HOOKS(2)
+HOOKS(4)
+HOOKS(8)
+HOOKS(16)
 
 void *__tsan_memset(void *to, int byte, size_t size) {
   check_access(to, size, WRITE, CALLER);
@@ -91,7 +97,8 @@ void *__tsan_memmove(void *to, const void *from, size_t size) {
   return memmove(to, from, size);
 }
 
-void *__tsan_memcpy(void *to, const void *from, size_t size) __attribute__((alias("__tsan_memmove")));
+void *__tsan_memcpy(void *to, const void *from, size_t size)
+    __attribute__((alias("__tsan_memmove")));
 
 void __tsan_init(void) {}
 void __tsan_func_entry(void *caller) {}

@@ -130,7 +130,8 @@ uint32_t read_futex(uint32_t *word);
 
 static inline void join_clock(VectorClock *restrict clock, const VectorClock *restrict other) {
   for (int i = 0; i < MAX_THREADS; i++)
-    clock->moments[i] = clock->moments[i] > other->moments[i] ? clock->moments[i] : other->moments[i];
+    clock->moments[i] =
+        clock->moments[i] > other->moments[i] ? clock->moments[i] : other->moments[i];
 }
 
 // ---- libc.c, small.c and large.c ----
