@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #pragma GCC visibility push(hidden)
+#define PLATFORM_INLINE static inline __attribute__((always_inline))
 
 /* Zeroed storage, which Swift lays out. Its own globals can be neither aligned nor thread-local. */
 enum { PLATFORM_SHARED_BYTES = 136 * 1024, PLATFORM_THREAD_BYTES = 48 };
@@ -23,13 +24,13 @@ extern char platform_shared[PLATFORM_SHARED_BYTES];
 extern __thread __attribute__((tls_model("initial-exec")))
 uint64_t platform_thread_local[PLATFORM_THREAD_BYTES / 8];
 
-static inline void *_Nonnull platform_shared_storage(void) { return platform_shared; }
-static inline void *_Nonnull platform_thread_storage(void) { return platform_thread_local; }
+PLATFORM_INLINE void *_Nonnull platform_shared_storage(void) { return platform_shared; }
+PLATFORM_INLINE void *_Nonnull platform_thread_storage(void) { return platform_thread_local; }
 
-static inline int platform_errno(void) { return errno; }
-static inline void platform_set_errno(int value) { errno = value; }
+PLATFORM_INLINE int platform_errno(void) { return errno; }
+PLATFORM_INLINE void platform_set_errno(int value) { errno = value; }
 
-static inline void platform_pause(void) {
+PLATFORM_INLINE void platform_pause(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -37,7 +38,7 @@ static inline void platform_pause(void) {
 #endif
 }
 
-static inline void platform_prefetch_for_write(const void *_Nonnull address) {
+PLATFORM_INLINE void platform_prefetch_for_write(const void *_Nonnull address) {
 #if defined(__x86_64__)
   __asm__("prefetchw (%0)" : : "r"(address));
 #else

@@ -24,7 +24,7 @@ enum Code: Int32, Error {
   case full = -7111
   case noMemory = -7112
 
-  static var domain: CString { ("oprun" as StaticString).cString }
+  static var domain: CString { cString("oprun") }
 
   var isRefusal: Bool { rawValue <= Code.badHandle.rawValue }
 

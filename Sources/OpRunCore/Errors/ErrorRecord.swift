@@ -21,7 +21,7 @@ struct ErrorRecord: Checked, Queued {
 
   static var kind: Handle.Kind { .error }
   static var slab: Slab { .error }
-  static var operationKey: CString { ("operation" as StaticString).cString }
+  static var operationKey: CString { cString("operation") }
   let address: UnsafeMutableRawPointer
 
   var link: Packed<ErrorRecord> {
@@ -44,7 +44,7 @@ struct ErrorRecord: Checked, Queued {
     do {
       if !domain.equals(Code.domain) { record.fields.domain = try Text(domain) }
       record.fields.message = try Text(optional: message)
-      if message == nil, domain.equals(("posix" as StaticString).cString) {
+      if message == nil, domain.equals(cString("posix")) {
         record.fields.message = try posixMessage(Int32(clamping: code))
       }
     } catch {

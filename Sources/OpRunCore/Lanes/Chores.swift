@@ -14,7 +14,7 @@ struct Chore: Queued {
 
 extension Lane {
   /// Whoever asks for the first chore does all that are asked for by the time it gets to them.
-  @inline(__always)
+  @inline(never)
   func request(_ chore: Flags, _ effects: inout Effects) {
     if !has(.chores) {
       fields.holds &+= 1

@@ -122,6 +122,7 @@ struct Lane: Checked, Chained {
 
   @inline(__always) func has(_ flags: Flags) -> Bool { fields.flags.rawValue & flags.rawValue != 0 }
 
+  @inline(never)
   func details() throws(Code) -> Details {
     if let details = fields.details { return details }
     let details = try Details()

@@ -37,6 +37,7 @@ struct Buffer<Element>: RandomAccessCollection, MutableCollection {
     capacity = UInt32(wanted)
   }
 
+  @inline(never)
   mutating func append(_ element: Element) throws(Code) {
     try reserve(1)
     (storage.unsafelyUnwrapped + count).initialize(to: element)
@@ -87,6 +88,7 @@ struct Table {
   private var entries = Buffer<(key: UInt64, value: UInt32)>()
   private(set) var count = 0
 
+  @inline(never)
   subscript(key: UInt64) -> UInt32? {
     guard count > 0 else { return nil }
     let entry = entries[position(of: key)]

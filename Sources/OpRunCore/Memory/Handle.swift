@@ -77,7 +77,7 @@ extension Checked {
   }
 
   /// The same, out of line.
-  @inline(never)
+  @inline(never) @_optimize(speed)
   static func lockIfAlive(_ handle: Handle) -> Self? { Self(locking: handle) }
 
   @inline(__always)

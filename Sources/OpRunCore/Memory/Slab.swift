@@ -41,20 +41,13 @@ enum Slab: Int {
   /// A cell, and the least tag that it may be given.
   @inline(__always)
   func allocate() throws(Code) -> (cell: UnsafeMutableRawPointer, floor: UInt32) {
-    while true {
-      if let cache = ThreadState.current.cache {
-        let hand = cache + rawValue &* Self.magazines
-        let word = hand.pointee.word
-        if _fastPath(word != 0) {
-          hand.pointee.word = word & (word &- 1)
-          let cell =
-            hand.pointee.wordStart.unsafelyUnwrapped + word.trailingZeroBitCount &* cellSize
-          prefetch(cell + Int(hand.pointee.reach))
-          return (cell, hand.pointee.floor)
-        }
-      }
-      try refill()
-    }
+    let hand = ThreadState.current.cache.map { $0 + rawValue &* Self.magazines }
+    let stocked = if let hand, hand.pointee.word != 0 { hand } else { try refill() }
+    let word = stocked.pointee.word
+    stocked.pointee.word = word & (word &- 1)
+    let cell = stocked.pointee.wordStart.unsafelyUnwrapped + word.trailingZeroBitCount &* cellSize
+    prefetch(cell + Int(stocked.pointee.reach))
+    return (cell, stocked.pointee.floor)
   }
 
   @inline(__always)
@@ -101,7 +94,7 @@ enum Slab: Int {
   }
 
   @inline(never)
-  private func refill() throws(Code) {
+  private func refill() throws(Code) -> UnsafeMutablePointer<Magazine> {
     guard let cache = Self.cache else { throw .noMemory }
     let hand = cache + rawValue * Self.magazines
     if hand.pointee.cells.isEmpty { hand.pointee = try takeBlock() }
@@ -109,6 +102,7 @@ enum Slab: Int {
     hand.pointee.word = hand.pointee.cells[word: index]
     hand.pointee.wordStart = hand.pointee.start?.advanced(by: index * 64 * cellSize)
     hand.pointee.cells[word: index] = 0
+    return hand
   }
 
   private func takeBlock() throws(Code) -> Magazine {
@@ -137,11 +131,9 @@ enum Slab: Int {
   }
 
   private static var cache: UnsafeMutablePointer<Magazine>? {
-    if ThreadState.current.cache == nil, Process.watchThreadExit(),
-      let memory = malloc(count * magazines * MemoryLayout<Magazine>.stride)
-    {
-      ThreadState.current.cache = memory.initializeMemory(
-        as: Magazine.self, repeating: Magazine(), count: count * magazines)
+    if ThreadState.current.cache == nil, Process.watchThreadExit() {
+      // Zeros are empty magazines.
+      ThreadState.current.cache = calloc(count * magazines, MemoryLayout<Magazine>.stride)?.typed()
     }
     return ThreadState.current.cache
   }

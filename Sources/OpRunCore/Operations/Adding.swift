@@ -13,8 +13,10 @@ extension Operation {
   private func settleIn(_ step: Lifecycle.Step, isStopped: Bool, _ effects: inout Effects) {
     if step == .end { return endAttempt(&effects) }
     if isStopped {
-      let stop: Lifecycle.Stop = parent == .none ? .cancelled : .byCompound
-      try? self.stop(stop, reason: memberLane?.reason, by: .runtime, &effects)
+      // A child with `on` may have met a queue that is stopped, which is not its compound's doing.
+      let isCompounds = parent != .none && memberLane?.halt.contains(.stopped) == true
+      try? stop(
+        isCompounds ? .byCompound : .cancelled, reason: memberLane?.reason, by: .runtime, &effects)
       return
     }
     if life.phase == .queued && life.has(.timer) && !life.has(.dependencies) {
@@ -32,7 +34,7 @@ extension Operation {
     if isEmptyCompound { sealIfEmpty() }
   }
 
-  @inline(never)
+  @inline(never) @_optimize(speed)
   private func join(_ queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code)
   {
     didAdd(isStopped: try Lane.admit(self, to: queue, asBarrier: asBarrier, &effects), &effects)

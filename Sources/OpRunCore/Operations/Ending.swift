@@ -36,7 +36,7 @@ extension Operation {
   }
 
   /// The lane of its compound's children, if it is a child; otherwise its own.
-  @inline(__always)
+  @inline(never)
   var memberLane: Lane? { (fields.extras?.fields.memberSeat ?? seat)?.page.lane }
 
   /// Nothing is lost: the reason, then whatever it had to say itself, go under the new error.
@@ -63,7 +63,7 @@ extension Operation {
   }
 
   /// Sends it to whoever must take the next step, if nobody has it already.
-  @inline(never)
+  @inline(never) @_optimize(speed)
   func route(counting outcome: Outcome? = nil, _ effects: inout Effects) {
     let lane = seat?.page.lane
     var task: Task?
@@ -87,7 +87,7 @@ extension Operation {
   }
 
   /// A lane's runner found it among the due tasks. Needs no latch.
-  @inline(__always)
+  @inline(__always) @_optimize(speed)
   func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     lock()
     guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }
@@ -138,7 +138,7 @@ extension Operation {
     try deliverInLine(on: runner, &effects)
   }
 
-  @inline(__always)
+  @inline(always)
   func deliverInLine(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.insert(.delivering)
     if life.has(.eventsDue), let runner { try deliverEvents(on: runner, &effects) }
@@ -202,7 +202,7 @@ extension Operation {
     dropDependencies(&effects)
   }
 
-  @inline(__always)
+  @inline(always)
   private func retire(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.close()
     if fields.$ties || effects.hasBurials { try letGo(&effects) }

@@ -142,6 +142,7 @@ struct Lifecycle: Equatable {
   /// Run by oprun_op_start.
   var isUnqueued: Bool { has(.started) && !has(.seated) && kind != .promise }
 
+  @inline(__always)
   func checkNotAdded() throws(Code) {
     if kind == .promise { throw .badArgument }
     if phase != .created { throw .alreadyAdded }

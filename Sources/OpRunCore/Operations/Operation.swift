@@ -73,12 +73,13 @@ struct Operation: Checked {
   var seat: Seat? { life.has(.seated) ? Seat.unpack(fields.place) : nil }
 
   /// The lane that it was added to, or for a child with `on`, that queue.
-  @inline(__always)
+  @inline(never)
   var lane: Lane? {
     if let seat { return seat.page.lane }
     return life.phase == .retired && fields.place != 0 ? Lane(packed: fields.place) : nil
   }
 
+  @inline(never)
   var parent: Handle {
     if let parent = fields.extras?.fields.parent, parent != .none { return parent }
     return lane?.fields.owner ?? .none
@@ -86,6 +87,7 @@ struct Operation: Checked {
 
   var name: Text? { fields.extras?.fields.name }
 
+  @inline(never)
   var state: Int {
     switch life.phase {
     case .created: OPRUN_CREATED
@@ -212,6 +214,7 @@ struct Extras: Record, Queued {
     /// The thread that is running its cancel handler, or 0.
     var handlerThread: UInt64 = 0
     /// Set where its lane's owner is not its compound.
+    @inline(never)
     var parent = Handle.none
     /// When it was named.
     var born = Time.zero

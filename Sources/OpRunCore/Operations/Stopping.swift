@@ -5,7 +5,7 @@ enum Stopper { case program, runtime }
 
 extension Operation {
   /// The one way to end early: cancel, a timeout, a failed dependency, abandonment or a policy.
-  @inline(never)
+  @inline(never) @_optimize(speed)
   func stop(
     _ stop: Lifecycle.Stop, reason: Failure? = nil, by stopper: Stopper, _ effects: inout Effects
   ) throws(Code) {

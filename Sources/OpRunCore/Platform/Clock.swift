@@ -40,6 +40,7 @@ struct Time: Comparable {
 
 extension Time {
   /// Zero if the clock is gone, as that of a thread that has exited is.
+  @inline(never)
   init(clock: clockid_t) {
     var value = timespec()
     clock_gettime(clock, &value)

@@ -41,7 +41,7 @@ struct Backoff {
 
 /// Spins until `isDone`, or for about `limit`. It yields the CPU, in case the thread that it
 /// waits for is queued on the same one.
-@inline(__always)
+@inline(never)
 func spin(for limit: Time, until isDone: () -> Bool) -> Bool {
   let deadline = limit.fromNow
   for _ in 0..<limit.nanoseconds / 500 {

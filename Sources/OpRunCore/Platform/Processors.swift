@@ -8,19 +8,19 @@ enum Processors {
     guard var text = try? Buffer<CChar>(repeating: 0, count: 16 << 10) else { return count }
     defer { text.discard() }
     var rest = text.storage
-    guard read("/proc/self/cgroup", into: .init(start: rest, count: text.count)) else {
+    guard read(cString("/proc/self/cgroup"), into: .init(start: rest, count: text.count)) else {
       return count
     }
     // Each line is "number:controllers:path"; version 2 names no controllers.
     while rest != nil {
-      var line = strsep(&rest, "\n")
-      strsep(&line, ":")
-      var controllers = strsep(&line, ":")
+      var line = cut(&rest, at: "\n")
+      _ = cut(&line, at: ":")
+      var controllers = cut(&line, at: ":")
       guard let path = line else { continue }
       let isVersion2 = controllers?.pointee == 0
       var isCPU = isVersion2
-      while let controller = strsep(&controllers, ",") {
-        isCPU = isCPU || strcmp(controller, "cpu") == 0
+      while let controller = cut(&controllers, at: ",") {
+        isCPU = isCPU || UnsafePointer(controller).equals(cString("cpu"))
       }
       if isCPU { count = min(count, quota(of: path, isVersion2: isVersion2)) }
     }
@@ -34,7 +34,7 @@ enum Processors {
       guard read(text.baseAddress!, into: text) else { return nil }
       // The state follows the name, which is in brackets and may hold anything.
       guard let bracket = strrchr(text.baseAddress!, Int32(UInt8(ascii: ")"))) else { return nil }
-      return strncmp(bracket, ") R", 3) == 0
+      return strncmp(bracket, cString(") R"), 3) == 0
     }
   }
 
@@ -68,6 +68,13 @@ enum Processors {
     }
   }
 
+  private static func cut(_ rest: inout UnsafeMutablePointer<CChar>?, at separator: StaticString)
+    -> UnsafeMutablePointer<CChar>?
+  {
+    strsep(&rest, separator.cString)
+  }
+
+  @inline(never)
   private static func read(_ path: CString, into text: UnsafeMutableBufferPointer<CChar>) -> Bool {
     let descriptor = platform_open_to_read(path)
     guard descriptor >= 0 else { return false }

@@ -3,6 +3,10 @@ import CPlatform
 typealias CString = UnsafePointer<CChar>
 typealias Bytes = UnsafeBufferPointer<UInt8>
 
+/// A literal that is passed straight to C becomes a String first, which may allocate.
+@inline(__always)
+func cString(_ literal: StaticString) -> CString { literal.cString }
+
 extension StaticString {
   var cString: CString { UnsafeRawPointer(utf8Start).assumingMemoryBound(to: CChar.self) }
   var bytes: Bytes { Bytes(start: utf8Start, count: utf8CodeUnitCount) }

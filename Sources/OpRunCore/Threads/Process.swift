@@ -66,7 +66,7 @@ enum Process {
 
   private static func setUp() {
     let debug = environment("OPRUN_DEBUG")
-    Settings.state.printsRefusals = debug?.equals(("0" as StaticString).cString) == false
+    Settings.state.printsRefusals = debug?.equals(cString("0")) == false
     Settings.state.isReady =
       pthread_key_create(&Settings.state.exitKey, { _ in Process.threadWillExit() }) == 0
       && pthread_atfork(

@@ -55,7 +55,7 @@ extension Signal {
 /// Spinning saves a sleep and a wake-up, but only a thread whose last wait was short tries it, so
 /// a trickle of work costs no spinning at all.
 enum Patience {
-  @inline(__always)
+  @inline(never)
   static func wait(until isDone: () -> Bool, sleep: () -> Void) {
     if ThreadState.current.expectsShortWait && spin(for: .microseconds(30), until: isDone) {
       return

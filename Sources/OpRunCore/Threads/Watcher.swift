@@ -94,7 +94,7 @@ struct Watcher {
   }
 
   private mutating func main() throws(Forked) {
-    platform_name_thread(("oprun-watcher" as StaticString).cString)
+    platform_name_thread(cString("oprun-watcher"))
     while true {
       let ticket = Self.doorbell.futex.word.load(ordering: .acquiring)
       var effects = Effects()

@@ -149,7 +149,7 @@ struct Worker: Chained {
   }
 
   private func main() throws(Forked) {
-    platform_name_thread(("oprun-worker" as StaticString).cString)
+    platform_name_thread(cString("oprun-worker"))
     System.signalMask = Pool.state.signalMask
     fields.thread.store(platform_thread_id(), ordering: .relaxed)
     fields.clock.store(System.threadClock, ordering: .relaxed)
