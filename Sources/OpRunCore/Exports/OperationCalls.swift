@@ -1,6 +1,6 @@
 import COpRun
 
-@_cdecl("oprun_op_create") @implementation @inline(__always) @_optimize(speed)
+@_cdecl("oprun_op_create") @implementation @inline(__always)
 public func oprun_op_create(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
 {
@@ -27,7 +27,7 @@ public func oprun_op_retain(_ op: OpaquePointer?) -> OpaquePointer? {
   handle { _ throws(Code) in try Operation.retain(Handle(op)) }
 }
 
-@_cdecl("oprun_op_release") @implementation @inline(__always) @_optimize(speed)
+@_cdecl("oprun_op_release") @implementation @inline(__always)
 public func oprun_op_release(_ op: OpaquePointer?) -> oprun_code {
   guard op != nil else { return 0 }
   return status { effects throws(Code) in try Operation.lock(Handle(op)).release(&effects) }
@@ -118,7 +118,7 @@ public func oprun_op_fail(
   }
 }
 
-@_cdecl("oprun_op_on_complete") @implementation @inline(__always) @_optimize(speed)
+@_cdecl("oprun_op_on_complete") @implementation @inline(__always)
 public func oprun_op_on_complete(
   _ op: OpaquePointer?, _ on: OpaquePointer?, _ completion: oprun_completion_fn?,
   _ context: UnsafeMutableRawPointer?
@@ -242,7 +242,7 @@ public func oprun_compound_add(
   }
 }
 
-@_cdecl("oprun_compound_submit") @implementation @inline(__always) @_optimize(speed)
+@_cdecl("oprun_compound_submit") @implementation @inline(__always)
 public func oprun_compound_submit(
   _ compound: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {

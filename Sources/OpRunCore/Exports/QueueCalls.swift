@@ -36,7 +36,7 @@ public func oprun_queue_add_barrier(_ queue: OpaquePointer?, _ op: OpaquePointer
   }
 }
 
-@_cdecl("oprun_queue_submit") @implementation @inline(__always) @_optimize(speed)
+@_cdecl("oprun_queue_submit") @implementation @inline(__always)
 public func oprun_queue_submit(
   _ queue: OpaquePointer?, _ body: oprun_fn?, _ on: OpaquePointer?,
   _ completion: oprun_completion_fn?, _ context: UnsafeMutableRawPointer?
@@ -48,7 +48,7 @@ public func oprun_queue_submit(
   }
 }
 
-@_cdecl("oprun_queue_spawn") @implementation @inline(__always) @_optimize(speed)
+@_cdecl("oprun_queue_spawn") @implementation @inline(__always)
 public func oprun_queue_spawn(
   _ queue: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?,
   _ needs: UnsafePointer<OpaquePointer?>?, _ count: Int

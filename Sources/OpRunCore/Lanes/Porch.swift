@@ -61,7 +61,7 @@ struct Porch: ~Copyable {
 
 extension Lane {
   /// Queues a task, and counts an operation that has finished. Needs no latch.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   func post(_ task: Task?, counting outcome: Outcome? = nil, _ effects: inout Effects) {
     porch.inboxLatch.lock()
     if let outcome {

@@ -142,7 +142,7 @@ struct Runner: Equatable {
 
   /// Runs the lane's jobs until it has none for this runner, or its turn is over. It
   /// returns with the lane locked, for the caller to publish.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   static func serve(
     locked lane: Lane, _ shift: Shift, outer: Runner? = nil, _ effects: inout Effects
   )

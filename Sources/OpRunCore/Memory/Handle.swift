@@ -77,7 +77,7 @@ extension Checked {
   }
 
   /// The same, out of line.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   static func lockIfAlive(_ handle: Handle) -> Self? { Self(locking: handle) }
 
   @inline(__always)

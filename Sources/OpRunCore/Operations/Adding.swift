@@ -34,7 +34,7 @@ extension Operation {
     if isEmptyCompound { sealIfEmpty() }
   }
 
-  @inline(never) @_optimize(speed)
+  @inline(never)
   private func join(_ queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code)
   {
     didAdd(isStopped: try Lane.admit(self, to: queue, asBarrier: asBarrier, &effects), &effects)

@@ -123,7 +123,7 @@ extension Operation {
   }
 
   /// A compound's body. It unlocks for a while.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   func runChildren(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     guard let lane = Lane(locking: children) else { return }
     unlock()

@@ -124,7 +124,7 @@ extension Operation {
   }
 
   /// It may unlock for a while.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   func releaseDependents(_ effects: inout Effects) {
     guard let ties = fields.ties else { return }
     var backoff = Backoff()
@@ -142,7 +142,7 @@ extension Operation {
   }
 
   /// It may unlock for a while.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   func dropDependencies(keeping kept: UInt32 = 0, _ effects: inout Effects) {
     guard let ties = fields.ties else { return }
     var backoff = Backoff()

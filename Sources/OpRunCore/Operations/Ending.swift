@@ -63,7 +63,7 @@ extension Operation {
   }
 
   /// Sends it to whoever must take the next step, if nobody has it already.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   func route(counting outcome: Outcome? = nil, _ effects: inout Effects) {
     let lane = seat?.page.lane
     var task: Task?
@@ -87,7 +87,7 @@ extension Operation {
   }
 
   /// A lane's runner found it among the due tasks. Needs no latch.
-  @inline(__always) @_optimize(speed)
+  @inline(__always)
   func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     lock()
     guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }

@@ -201,7 +201,12 @@ struct Extras: Record, Queued {
     @Packed var handler: Listener?
     @Packed var timer: Timer?
     /// For a child with `on`: its seat among its compound's children.
-    @Packed var memberSeat: Seat?
+    /// Not `@Packed`: unoptimised generic code makes a nil `Seat?` that does not test as nil.
+    var memberSeat: Seat? {
+      @inline(__always) get { memberPlace == 0 ? nil : Seat(packed: memberPlace) }
+      @inline(__always) set { memberPlace = newValue?.packed ?? 0 }
+    }
+    var memberPlace: UInt32 = 0
     /// What the program cancelled it with.
     @Packed var reason: Failure?
     /// The child whose result a compound took. It has a hold on it.

@@ -21,7 +21,7 @@ extension Operation {
   }
 
   /// Runs one attempt, and the ending too if that is due when the body returns. It unlocks.
-  @inline(__always) @_optimize(speed)
+  @inline(__always)
   func run(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     let isRetry = life.phase == .pausing
     life.start()

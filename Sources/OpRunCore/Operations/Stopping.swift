@@ -5,7 +5,7 @@ enum Stopper { case program, runtime }
 
 extension Operation {
   /// The one way to end early: cancel, a timeout, a failed dependency, abandonment or a policy.
-  @inline(never) @_optimize(speed)
+  @inline(never)
   func stop(
     _ stop: Lifecycle.Stop, reason: Failure? = nil, by stopper: Stopper, _ effects: inout Effects
   ) throws(Code) {
