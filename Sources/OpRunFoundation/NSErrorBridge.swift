@@ -33,6 +33,14 @@ extension NSError: DomainErrorConvertible {
   }
 }
 
+extension DomainErrorConvertible where Self: CustomNSError {
+  public var domainError: DomainError { (self as NSError).domainError }
+}
+
+extension CocoaError: DomainErrorConvertible {}
+extension POSIXError: DomainErrorConvertible {}
+extension URLError: DomainErrorConvertible {}
+
 private struct Converter {
   /// An `NSError` frees its causes recursively, so deeper ones stay `DomainError`s.
   static let maxDepth = 64

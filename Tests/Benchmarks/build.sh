@@ -77,6 +77,10 @@ build_taskflow() {
     micromamba create -y -q -r "$programs/mamba" -p "$conda" -c conda-forge --no-deps \
       'taskflow>=4' >&2
   fi
+  stale Peers/taskflow || return 0
+  # Its pool of tasks helps some workloads and hurts others, so both builds compete.
+  "${cxx[@]}" "$here/Peers/taskflow.cpp" "$(harness Peers)" -isystem "$conda/include" \
+    -DTF_ENABLE_TASK_POOL -o "$programs/Peers/taskflow.pooled"
   build_cxx Peers/taskflow -isystem "$conda/include"
 }
 

@@ -51,6 +51,9 @@ struct NSErrorTests {
       CocoaError(.fileNoSuchFile, userInfo: [NSFilePathErrorKey: "/a"]))
     #expect(error.domain == NSCocoaErrorDomain && error.code == 4)
     #expect(error.info[NSFilePathErrorKey] == "/a")
+    let posix = DomainError.wrapping(POSIXError(.ENOENT))
+    #expect(posix.domain == DomainError.posixDomain && posix.code == 2)
+    #expect(DomainError.wrapping(URLError(.timedOut)).domain == NSURLErrorDomain)
   }
 
   @Test func deepSharedTreeConverts() {

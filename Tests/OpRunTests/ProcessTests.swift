@@ -5,8 +5,9 @@ import Testing
 
 struct ProcessTests {
   private func output(of write: (Int32) throws -> Void) throws -> String {
-    let file = try FileHandle(
-      fileDescriptor: dup(fileno(#require(tmpfile()))), closeOnDealloc: true)
+    let stream = tmpfile()
+    defer { fclose(stream) }
+    let file = FileHandle(fileDescriptor: fileno(stream))
     try write(file.fileDescriptor)
     try file.seek(toOffset: 0)
     return String(decoding: try file.readToEnd() ?? Data(), as: UTF8.self)

@@ -8,6 +8,7 @@ public class AnyOp: @unchecked Sendable {
   /// The `oprun_op *`, valid while this object lives.
   public final let handle: OpaquePointer
 
+  @usableFromInline
   init(owning handle: OpaquePointer) { self.handle = handle }
 
   /// Shares an `oprun_op *` that came from C. Nil for a bad handle.
@@ -19,6 +20,7 @@ public class AnyOp: @unchecked Sendable {
   deinit { oprun_op_release(handle) }
 
   /// Keeps this object alive for the call, since its last release could end the operation.
+  @inlinable
   final func withHandle<Output>(_ use: (OpaquePointer) -> Output) -> Output {
     withExtendedLifetime(self) { use(handle) }
   }

@@ -2,7 +2,9 @@ import COpRun
 
 /// The context of a body, a completion or both. The completion, which always runs, frees it.
 ///
-/// C functions cannot be generic, so they call through this class.
+/// C functions cannot be generic, so they call through this class. The calls that make a job or
+/// read a value are inlinable, so that the caller looks up their generic types once, not each time.
+@usableFromInline
 class Job {
   func run(_ attempt: Attempt) {}
   func complete(_ op: OpaquePointer?) {}
@@ -10,6 +12,7 @@ class Job {
   final func retain() -> UnsafeMutableRawPointer { Unmanaged.passRetained(self).toOpaque() }
 
   /// Makes an operation with this job as its body and its first completion.
+  @usableFromInline
   final func makeOperation(_ create: (oprun_fn?, UnsafeMutableRawPointer?) -> OpaquePointer?)
     -> OpaquePointer
   {
@@ -28,24 +31,45 @@ func completeJob(op: OpaquePointer?, error: OpaquePointer?, context: UnsafeMutab
 }
 
 /// A body that returns its value, a completion that receives it, or both.
+@usableFromInline
 final class PlainJob<Value: Sendable>: Job {
-  private let body: (@Sendable (Attempt) throws -> Value)?
+  // A field for each form of body, since wrapping one in the other would allocate.
+  private let body: (@Sendable () throws -> Value)?
+  private let attemptBody: (@Sendable (Attempt) throws -> Value)?
   private let completion: Op<Value>.Completion?
 
-  init(body: (@Sendable (Attempt) throws -> Value)?, completion: Op<Value>.Completion?) {
+  @usableFromInline
+  init(
+    body: (@Sendable () throws -> Value)? = nil,
+    attemptBody: (@Sendable (Attempt) throws -> Value)? = nil,
+    completion: Op<Value>.Completion? = nil
+  ) {
     self.body = body
+    self.attemptBody = attemptBody
     self.completion = completion
   }
 
   override func run(_ attempt: Attempt) {
     do {
-      if let body { try check(attempt.store(body(attempt))) }
+      if let body { try check(attempt.store(body())) }
+      if let attemptBody { try check(attempt.store(attemptBody(attempt))) }
     } catch {
       attempt.fail(error)
     }
   }
 
-  override func complete(_ op: OpaquePointer?) { completion?(Op<Value>.outcome(of: op)) }
+  override func complete(_ op: OpaquePointer?) {
+    if let completion { completion(Op<Value>.outcome(of: op)) }
+  }
+}
+
+/// A body with no outcome, which spares it the cost of generic code.
+final class SilentJob: Job {
+  private let body: @Sendable () -> Void
+
+  init(body: @escaping @Sendable () -> Void) { self.body = body }
+
+  override func run(_ attempt: Attempt) { body() }
 }
 
 /// A body that starts work, which finishes the operation later.

@@ -4,16 +4,18 @@ import COpRun
 public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
   public typealias Completion = @Sendable (Result<Value, any Error>) -> Void
 
+  @usableFromInline
   override init(owning handle: OpaquePointer) { super.init(owning: handle) }
 
   /// A plain operation: it runs `body` on a thread of its queue.
+  @inlinable
   public convenience init(_ body: @escaping @Sendable (Attempt) throws -> Value) {
-    self.init(owning: PlainJob(body: body, completion: nil).makeOperation(oprun_op_create))
+    self.init(owning: PlainJob(attemptBody: body).makeOperation(oprun_op_create))
   }
 
   @inlinable
   public convenience init(_ body: @escaping @Sendable () throws -> Value) {
-    self.init { (_: Attempt) in try body() }
+    self.init(owning: PlainJob(body: body).makeOperation(oprun_op_create))
   }
 
   /// An async operation: it runs `body` in a task, and keeps its slot but no thread meanwhile.
@@ -22,7 +24,6 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
     self.init(job: AsyncJob { attempt in Self.runTask(body, in: attempt) })
   }
 
-  @inlinable
   public convenience init(_ body: @escaping @Sendable () async throws -> Value) {
     self.init { (_: Attempt) in try await body() }
   }
@@ -73,7 +74,7 @@ extension Op {
     -> Self
   {
     defer { extendLifetime(queue) }
-    try handOver(PlainJob(body: nil, completion: completion).retain()) { context in
+    try handOver(PlainJob(completion: completion).retain()) { context in
       withHandle { oprun_op_on_complete($0, queue?.handle, completeJob, context) }
     }
     return self
@@ -81,6 +82,7 @@ extension Op {
 
   /// Waits for the end. Cancelling the waiting task cancels the operation, and the wait goes on
   /// until the operation has ended.
+  @inlinable
   public var value: Value {
     get async throws {
       if !isSettled {
@@ -115,6 +117,7 @@ extension Op {
 
   /// The value of an operation that has ended, such as a dependency. Throws its error, or
   /// `Refusal.notFinished`.
+  @inlinable
   public func get() throws -> Value { try withHandle(Self.outcome).get() }
 
   /// What the body returned, even if the operation was cancelled meanwhile. Nil before the end,
@@ -125,9 +128,11 @@ extension Op {
   }
 
   /// It has ended, and its completions have run.
-  private var isSettled: Bool { withHandle { oprun_op_wait($0, 0) } != OPRUN_E_NOT_FINISHED }
+  @usableFromInline
+  var isSettled: Bool { withHandle { oprun_op_wait($0, 0) } != OPRUN_E_NOT_FINISHED }
 
-  private func ended() async throws {
+  @usableFromInline
+  func ended() async throws {
     try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Void, _>) in
       do {
         try onComplete { _ in continuation.resume() }
@@ -138,6 +143,7 @@ extension Op {
     }
   }
 
+  @inlinable
   static func outcome(of op: OpaquePointer?) -> Result<Value, any Error> {
     if let error = oprun_op_error(op) { return .failure(DomainError(retaining: error).swiftError) }
     if Value.self == Void.self { return .success(unsafeBitCast((), to: Value.self)) }
@@ -145,7 +151,8 @@ extension Op {
   }
 
   /// An empty race has no value, and a namesake from `addUnique` may have another type of value.
-  private static func storedValue(of op: OpaquePointer?) -> Value? {
+  @inlinable
+  static func storedValue(of op: OpaquePointer?) -> Value? {
     guard let result = oprun_op_result(op) else { return nil }
     return (Unmanaged<AnyObject>.fromOpaque(result).takeUnretainedValue() as? Box<Value>)?.content
   }

@@ -17,11 +17,12 @@ extension Queue {
 
   /// The cheapest way to run a body, for work that needs no handle. The completion runs on
   /// `queue`, or else on this one.
+  @inlinable
   public func submit<Value: Sendable>(
     completingOn queue: Queue? = nil, _ body: @escaping @Sendable (Attempt) throws -> Value,
     completion: @escaping Op<Value>.Completion
   ) throws(Refusal) {
-    try submit(PlainJob(body: body, completion: completion), completingOn: queue)
+    try submit(PlainJob(attemptBody: body, completion: completion), completingOn: queue)
   }
 
   @inlinable
@@ -29,15 +30,16 @@ extension Queue {
     completingOn queue: Queue? = nil, _ body: @escaping @Sendable () throws -> Value,
     completion: @escaping Op<Value>.Completion
   ) throws(Refusal) {
-    try submit(completingOn: queue, { (_: Attempt) in try body() }, completion: completion)
+    try submit(PlainJob(body: body, completion: completion), completingOn: queue)
   }
 
   /// Without a completion nobody would hear of an error, so this body cannot throw.
   public func submit(_ body: @escaping @Sendable () -> Void) throws(Refusal) {
-    try submit(PlainJob(body: { _ in body() }, completion: nil), completingOn: nil)
+    try submit(SilentJob(body: body), completingOn: nil)
   }
 
-  private func submit(_ job: Job, completingOn queue: Queue?) throws(Refusal) {
+  @usableFromInline
+  func submit(_ job: Job, completingOn queue: Queue?) throws(Refusal) {
     defer { extendLifetime(queue) }
     try handOver(job.retain()) { context in
       withHandle { oprun_queue_submit($0, runJob, queue?.handle, completeJob, context) }
@@ -61,9 +63,11 @@ extension Queue {
   }
 
   @inlinable
-  func add<Value>(_ operation: Op<Value>, needing dependencies: [AnyOp]) throws(Refusal) -> Op<
-    Value
-  > {
+  func add<Value>(_ operation: Op<Value>, needing dependencies: [AnyOp]) throws(Refusal)
+    -> Op<
+      Value
+    >
+  {
     for dependency in dependencies { try operation.needs(dependency) }
     return try add(operation)
   }

@@ -1,5 +1,7 @@
 /// Carries a Swift value through C as a context, a result or a payload.
+@usableFromInline
 final class Box<Content> {
+  @usableFromInline
   let content: Content
 
   private init(_ content: Content) { self.content = content }

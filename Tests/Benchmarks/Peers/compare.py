@@ -48,7 +48,7 @@ class Variant(NamedTuple):
 
     def size(self, n: int) -> int:
         """Slow variants run fewer operations. Foundation's chain is quadratic."""
-        foundation = self.program.name == "foundation"
+        foundation = self.program.stem == "foundation"
         if self.workload == "roundtrip" or (foundation and self.workload == "chain"):
             return min(n, 2000)
         return min(n, 20000) if foundation else n
@@ -71,7 +71,7 @@ def medians(contenders: list[Variant], n: int, rounds: int) -> dict[Variant, flo
     """A peer that is four times behind the leading peer after two rounds is not run again."""
     samples: dict[Variant, list[float]] = {variant: [] for variant in contenders}
     for done in range(rounds):
-        best = {v: min(s) for v, s in samples.items() if done >= 2 and v.program.name in PEERS}
+        best = {v: min(s) for v, s in samples.items() if done >= 2 and v.program.stem in PEERS}
         for variant, values in samples.items():
             if variant not in best or best[variant] < 4 * min(best.values()):
                 values.append(variant.run(n))
@@ -80,7 +80,7 @@ def medians(contenders: list[Variant], n: int, rounds: int) -> dict[Variant, flo
 
 def best_of_each(figures: dict[Variant, float]) -> dict[str, float]:
     slowest_first = sorted(figures.items(), key=lambda item: -item[1])
-    return {variant.program.name: figure for variant, figure in slowest_first}
+    return {variant.program.stem: figure for variant, figure in slowest_first}
 
 
 def print_row(label: str, cells: Iterable[str]) -> None:
@@ -89,10 +89,11 @@ def print_row(label: str, cells: Iterable[str]) -> None:
 
 def compare_peers(args: argparse.Namespace) -> None:
     names = [name for name in ("oprun", *PEERS) if (args.programs / name).exists()]
+    programs = [build for name in names for build in sorted(args.programs.glob(f"{name}*"))]
     print_row("ns/op (memory: B)", [*names, "lead"])
     bars = []
     for workload in args.workloads:
-        listed = variants((args.programs / name for name in names), workload)
+        listed = variants(programs, workload)
         alike = [variant for variant in listed if variant.name not in UNLIKE]
         best = best_of_each(medians(alike, args.n, args.rounds))
         rival = min(best.keys() & PEERS.keys(), key=best.__getitem__)
