@@ -5,12 +5,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 enum { BATCH = 2000, WARM_UP_BATCHES = 10, CHILDREN = 10 };
 
 static oprun_queue *queue;
 static oprun_op *previous;
 static long completions;
+static int on_loop;
+
+// A loop sizes its claims by the clock, so for steady counts it gets one that ticks once a call.
+int clock_gettime(clockid_t clock, struct timespec *time) {
+  static long ticks;
+  if (!on_loop) return syscall(SYS_clock_gettime, clock, time);
+  *time = (struct timespec){.tv_sec = 1, .tv_nsec = ++ticks};
+  return 0;
+}
 
 static void body(oprun_op *op, void *context) {}
 static void finishing_body(oprun_op *op, void *context) { oprun_op_finish(op, NULL); }
@@ -76,28 +88,26 @@ static const struct scenario {
 };
 
 // The queue is held while it fills, so that the backlog does not depend on timing.
-static void run_batch(void (*add_one)(void), int on_loop) {
+static void run_batch(void (*add_one)(void)) {
   oprun_queue_suspend(queue);
   for (int i = 0; i < BATCH; i++) add_one();
   oprun_queue_resume(queue);
   (on_loop ? oprun_loop_run : oprun_queue_wait)(queue, OPRUN_FOREVER);
 }
 
-__attribute__((noipa)) static void counted(void (*add_one)(void), int on_loop) {
-  run_batch(add_one, on_loop);
-}
+__attribute__((noipa)) static void counted(void (*add_one)(void)) { run_batch(add_one); }
 
 int main(int argc, char **argv) {
   const struct scenario *scenario = scenarios;
   while (argc == 3 && scenario->name && strcmp(scenario->name, argv[2])) scenario++;
   if (argc != 3 || !scenario->name) return fputs("usage: scenarios loop|pool NAME\n", stderr), 2;
 
-  int on_loop = !strcmp(argv[1], "loop");
+  on_loop = !strcmp(argv[1], "loop");
   oprun_pool_set_max_threads(1);  // starting a further worker would allocate
   queue = (on_loop ? oprun_loop_create : oprun_queue_create)("counts", OPRUN_SERIAL);
-  for (int i = 0; i < WARM_UP_BATCHES; i++) run_batch(scenario->add_one, on_loop);
+  for (int i = 0; i < WARM_UP_BATCHES; i++) run_batch(scenario->add_one);
   long before = allocations;
-  counted(scenario->add_one, on_loop);
+  counted(scenario->add_one);
   long made = allocations - before;
 
   if (completions != (WARM_UP_BATCHES + 1) * BATCH)
