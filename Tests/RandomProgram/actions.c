@@ -3,8 +3,6 @@
 // Unless the round uses TANGLES, its work can always finish with no cancel, so a hang is the
 // runtime's. For that, an operation waits only for what was added before it, a child only for its
 // siblings, and a child goes `on` only the last queue, which then hosts no compound.
-#include <errno.h>
-
 #include "model.h"
 
 static const char *const names[] = {"a", "b", "\xff\"\n"};
@@ -89,7 +87,8 @@ static void configure(Op *op, Op *compound) {
   char buffer[32];
   if (uses(NAMES) && !op->added && !op->released && op->plan.kind != PROMISE && one_in(3)) {
     op->named = true;
-    MUST(oprun_op_set_name(op->handle, one_in(2) ? ONE_OF(names) : choose_string(buffer)));
+    op->name = one_in(2) ? ONE_OF(names) : NULL;
+    MUST(oprun_op_set_name(op->handle, op->name ? op->name : choose_string(buffer)));
   }
 }
 
@@ -193,15 +192,7 @@ static void limit_rate(Queue *queue) {
 }
 
 static void use_name(Queue *queue) {
-  const char *name = ONE_OF(names);
-  if (one_in(2)) {
-    queue->may_cancel = true;
-    NARRATE("cancel by name on queue %d", queue_number(queue));
-    return check_queue_call(queue, oprun_queue_cancel_named(queue->handle, name));
-  }
-  oprun_op *found = oprun_queue_find(queue->handle, name);
-  REQUIRE(found || errno == ENOENT || queue->released, "find failed");
-  MUST(oprun_op_release(found));
+  (one_in(2) ? cancel_named : find_named)(queue, ONE_OF(names));
 }
 
 static void shut_down(Queue *queue) {

@@ -80,9 +80,14 @@ static void run_cancel_handler(oprun_op *handle, void *argument) {
 }
 
 static void set_handler(Op *op, oprun_fn handler) {
+  bool was_cancelled = oprun_op_is_cancelled(op->handle);
   oprun_code code = oprun_op_on_cancel(op->handle, handler, op);
   REQUIRE_CODE(code, code == OPRUN_OK || (code == OPRUN_E_ALREADY_FINISHED &&
                                           op->plan.kind == ASYNC && !op->finish_owed));
+  Queue *host = host_of(op);
+  bool may_be_finished = op->plan.kind == ASYNC && !op->finish_owed;
+  if (handler && was_cancelled && !may_be_finished && !(host && host->is_loop))
+    REQUIRE(op->handler_calls, "C4: a handler that was set after the cancel did not run");
   REQUIRE(handler || !op->in_handler, "C5: removing a handler did not wait for it");
 }
 

@@ -100,7 +100,7 @@ struct Op {
 
   // Whoever has claimed it sets these, before the call that acts on them.
   atomic_bool claimed, named, barrier, unique, reprioritised, added_while_suspended;
-  const char *_Atomic name;  // under which it was added as unique
+  const char *_Atomic name;  // if it is one of the few that operations share
   Queue *_Atomic queue;
   Op *_Atomic parent;
   Edge edges[MAX_EDGES];
@@ -245,6 +245,8 @@ void check_queue_call(Queue *queue, oprun_code code);
 void set_suspended(Queue *queue, bool suspended);
 void set_width(Queue *queue, uint32_t width);
 void cancel_all(Queue *queue);
+void cancel_named(Queue *queue, const char *name);
+void find_named(Queue *queue, const char *name);
 void close_queue(Queue *queue);
 void release_queue(Queue *queue);
 void wait_for_queue(Queue *queue, int64_t timeout_ms);

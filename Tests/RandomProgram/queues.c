@@ -1,4 +1,6 @@
 // Calls on queues. Each keeps the record, and checks the answer against it.
+#include <errno.h>
+
 #include "model.h"
 
 static void widen(Queue *queue, uint32_t width) {
@@ -51,6 +53,32 @@ void cancel_all(Queue *queue) {
   check_queue_call(queue, oprun_queue_cancel_all(queue->handle));
   queue->swept = began;
   NARRATE("cancel all of queue %d: done", queue_number(queue));
+}
+
+// Whatever had this name at `moment` has since been cancelled, or has finished.
+static void require_none_named(Queue *queue, const char *name, Stamp moment) {
+  EACH (Op, op, op) {
+    if (!before(op->added, moment) || op->queue != queue || op->name != name) continue;
+    if (op->has_timeout || oprun_op_is_cancelled(op->handle)) continue;
+    int32_t state = oprun_op_state(op->handle);
+    REQUIRE(!state || state == OPRUN_FINISHED, "a look-up by name missed an operation");
+  }
+}
+
+void cancel_named(Queue *queue, const char *name) {
+  NARRATE("cancel by name on queue %d", queue_number(queue));
+  Stamp began = stamp();
+  queue->may_cancel = true;
+  check_queue_call(queue, oprun_queue_cancel_named(queue->handle, name));
+  require_none_named(queue, name, began);
+}
+
+void find_named(Queue *queue, const char *name) {
+  Stamp began = stamp();
+  oprun_op *found = oprun_queue_find(queue->handle, name);
+  REQUIRE(found || errno == ENOENT || queue->released, "find failed");
+  if (!found) require_none_named(queue, name, began);
+  MUST(oprun_op_release(found));
 }
 
 void close_queue(Queue *queue) {

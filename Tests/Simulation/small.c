@@ -91,19 +91,19 @@ static void cancel_against_finish(void) {
 static void cancel_against_handler(void) {
   begin(ALWAYS, OPRUN_SERIAL);
   op = create_op((Plan){.kind = ASYNC, .handler = HANDLER_FINISHES + variant(2)});
-  race(add_and_cancel, NULL);
+  race(add, cancel);
 }
 
 // Only the handler finishes the operation, so the wait hangs if the handler is lost.
 static void cancel_and_wait(void) {
-  add_and_cancel();
+  cancel();
   wait_for_op(op, OPRUN_FOREVER);
 }
 
 static void handler_is_never_lost(void) {
   begin(ALWAYS, OPRUN_SERIAL);
   op = create_op((Plan){.kind = ASYNC, .handler = HANDLER_FINISHES, .finishes_later = true});
-  race(cancel_and_wait, NULL);
+  race(add, cancel_and_wait);
 }
 
 static void cancel_against_release(void) {
@@ -138,7 +138,7 @@ static void release_first(void) { codes[0] = oprun_op_release(handles[0]); }
 
 static void release_second(void) {
   codes[1] = oprun_op_release(handles[0]);
-  handles[1] = oprun_op_create(NULL, NULL);  // likely in the same memory
+  handles[1] = oprun_op_create(NULL, NULL);  // perhaps in the same memory
 }
 
 static void release_against_release(void) {
