@@ -44,11 +44,11 @@ static const struct {
   /* What else one of these takes up. */
   int needs[MOST_NEEDS];
 } kinds[KINDS] = {
-    [OPERATION] = {make_operation, 4000, {NO_MORE}},
+    [OPERATION] = {make_operation, 3000, {NO_MORE}},
     [ERROR] = {make_error, 100, {NO_MORE}},
-    [EXTRAS] = {make_extras, 1000, {OPERATION, NO_MORE}},
+    [EXTRAS] = {make_extras, 5000, {OPERATION, NO_MORE}},
     [EDGE] = {make_edge, 100, {OPERATION, NO_MORE}},
-    [LANE] = {make_lane, 400, {OPERATION, NO_MORE}},
+    [LANE] = {make_lane, 1200, {OPERATION, NO_MORE}},
     [TEXT] = {make_text, 100, {EXTRAS, NO_MORE}},
     [LISTENER] = {make_listener, 100, {EXTRAS, NO_MORE}},
     [TIMER] = {make_timer, 100, {EXTRAS, NO_MORE}},
@@ -59,6 +59,7 @@ static const struct {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *held[KINDS][MOST_OF_A_KIND];
 static int held_count[KINDS];
+static bool was_filled;
 
 static bool take_one(int kind) {
   void *record = kinds[kind].make();
@@ -105,7 +106,12 @@ void fill_with_ballast(void) {
   pthread_mutex_lock(&mutex);
   /* Operations go first, to use up whatever no slab has claimed. */
   take_all(OPERATION);
-  for (int kind = KINDS - 1; kind >= 0; kind--) exhaust(kind);
+  for (int kind = KINDS - 1; kind >= 0; kind--) {
+    /* A kind that ran out for want of what it needs would leave its own slab with room. */
+    if (!was_filled && held_count[kind] == 0) test_fail(HERE, "stow more of kind %d", kind);
+    exhaust(kind);
+  }
+  was_filled = true;
   for (int left = (int)chance(3); left > 0; left--) free_one((int)chance(KINDS));
   pthread_mutex_unlock(&mutex);
 }

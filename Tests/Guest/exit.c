@@ -1,5 +1,6 @@
 /* P2: exit waits for nothing, and breaks nothing. */
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "load.h"
@@ -41,6 +42,23 @@ TEST(exit_under_load) { for_each_seed(30, leave_amid_load); }
 static void leave_from(const place *unused) { leave(); }
 
 TEST(exit_from_a_callback) { in_every_place(leave_from, abort, CHOSEN_CODE); }
+
+static void trace_then_fork_and_wander(void) {
+  setenv("OPRUN_TRACE", "trace.json", 1);
+  use_the_runtime();
+  CHECK_EQ(outcome_of(use_the_runtime), 0);
+  CHECK_EQ(access("trace.json", F_OK), -1);
+  CHECK_EQ(chdir("/proc"), 0);
+  leave_work_in_flight();
+}
+
+TEST(exit_writes_the_trace_where_it_was_asked_for_but_not_in_a_child) {
+  CHECK_EQ(outcome_of(trace_then_fork_and_wander), CHOSEN_CODE);
+  struct stat trace;
+  CHECK_EQ(stat("trace.json", &trace), 0);
+  CHECK_EQ(unlink("trace.json"), 0);
+  CHECK(trace.st_size > KIB);
+}
 
 static void work_during_exit(void) {
   use_the_runtime();

@@ -10,9 +10,10 @@ export TEST_SECONDS=${TEST_SECONDS:-$((TEST_SOAK + 120))}
 suite=$(basename "$(cd "$(dirname "$0")" && pwd)")
 program=$out/$suite/tests
 
-# build FUNCTION...: links the suite's C files with the core, and wraps these functions of libc.
+# build 'FUNCTION...': links the suite's C files with the core, and wraps these functions of libc.
 build() {
-  local sources
+  local sources wrapped
+  read -ra wrapped <<<"$1"
   need gcc libc6-dev
   core_object plain
   mkdir -p "$out/$suite"
@@ -20,12 +21,13 @@ build() {
     "$root/Tests/Guest/process.c" | sort -u)
   "$clang" -std=gnu11 -D_GNU_SOURCE= -O1 -g "${warnings[@]}" -I "$root/include" \
     -I "$root/Tests/Rules" -I "$root/Tests/Guest" "${sources[@]}" "$out/core/plain.o" \
-    -Wl,--gc-sections "${@/#/-Wl,--wrap=}" -pthread -lm -o "$program"
+    -Wl,--gc-sections "${wrapped[@]/#/-Wl,--wrap=}" -pthread -lm -o "$program"
 }
 
 # run_side_by_side GROUP...: runs all groups at once. A group is a list of prefixes of test names.
 run_side_by_side() {
   local group prefixes logs=()
+  cd "$out/$suite"
   for group; do
     read -ra prefixes <<<"$group"
     logs+=("$out/$suite/${prefixes[0]}.log")

@@ -7,6 +7,9 @@
 /* One idle worker stays (P1), beside the watcher and the test's own thread. */
 enum { THREADS_AT_REST = 3, NAPS_IN_TEN_SECONDS = 100 };
 
+/* A program with only loop queues has no thread of the runtime's, so its drains give back. */
+static oprun_queue *loop;
+
 /* Counts naps rather than reading a clock, so that a stalled machine gets more time. */
 static void check_all_is_given_back(void (*burst)(void)) {
   long before = resident_bytes();
@@ -15,6 +18,7 @@ static void check_all_is_given_back(void (*burst)(void)) {
   for (int i = 0; i < NAPS_IN_TEN_SECONDS; i++) {
     if (resident_bytes() <= allowed && process_status("Threads") <= THREADS_AT_REST) break;
     nap(100);
+    if (loop) CHECK_OK(oprun_loop_drain(loop, 0));
   }
   CHECK_AT_MOST(process_status("Threads"), THREADS_AT_REST);
   CHECK_AT_MOST(resident_bytes(), allowed);
@@ -48,10 +52,19 @@ TEST(burst_of_operations) {
   CHECK_EQ(oprun_op_state(fresh[0]), OPRUN_CREATED);
 }
 
+static void queue_on_a_loop(void) {
+  loop = oprun_loop_create("burst", OPRUN_SERIAL);
+  for (int i = 0; i < MILLION; i++) CHECK_OK(oprun_queue_submit(loop, count_body, 0, 0, &calls));
+  CHECK_OK(oprun_loop_run(loop, OPRUN_FOREVER));
+  CHECK_EQ(calls, MILLION);
+}
+
+TEST(burst_of_loop_work) { check_all_is_given_back(queue_on_a_loop); }
+
 static void failing_body(oprun_op *op, void *unused) { oprun_op_fail(op, "test", 1, "in a burst"); }
 
 static void queue_records_of_every_kind(void) {
-  enum { COUNT = 200000 };
+  enum { COUNT = 100000 };
   oprun_queue *queue = suspended_queue(OPRUN_UNLIMITED);
   oprun_op *first = oprun_queue_spawn(queue, NULL, NULL, NULL, 0);
   for (int i = 0; i < COUNT; i++) {

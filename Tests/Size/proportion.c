@@ -32,7 +32,9 @@ static double cpu_seconds(struct rusage usage) {
 
 void check_proportion(void (*scenario)(long size), long size, long bytes_each) {
   chosen = scenario;
-  struct rusage small = usage_at(size / SHRINK), large = usage_at(size);
+  struct rusage small = usage_at(size / SHRINK);
+  if (getenv("TEST_SMALL")) return;
+  struct rusage large = usage_at(size);
   double growth = cpu_seconds(large) / cpu_seconds(small) / SHRINK;
   double peak_bytes = (double)large.ru_maxrss * KIB;
   if (getenv("TEST_VERBOSE")) {

@@ -7,7 +7,8 @@ enum { MILLION = 1000000 };
 
 /* Runs `scenario` at a hundredth of `size` and at `size`, each in a process of its own in which
  * all threads have 256 KiB stacks. An item may take `bytes_each` of memory at the peak. Its CPU
- * time may grow 30-fold: that is room for cache misses and noise, but a quadratic needs 100. */
+ * time may grow 30-fold: that is room for cache misses and noise, but a quadratic needs 100.
+ * TEST_VERBOSE in the environment prints the figures. */
 void check_proportion(void (*scenario)(long size), long size, long bytes_each);
 
 /* A test that is such a scenario, with the parameter `size`. */
