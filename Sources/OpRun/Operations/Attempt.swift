@@ -45,9 +45,14 @@ public struct Attempt: @unchecked Sendable {
   }
 
   /// Sets the operation's result. Void needs none.
-  func store<Value>(_ value: Value) -> oprun_code {
-    guard Value.self != Void.self else { return oprun_code(OPRUN_OK) }
-    return oprun_op_set_result(handle, Box.retain(value), releaseObject)
+  @inlinable
+  func store<Value>(_ value: Value) throws(Refusal) {
+    if Value.self != Void.self { try setResult(Box.retain(value)) }
+  }
+
+  @usableFromInline
+  func setResult(_ box: UnsafeMutableRawPointer) throws(Refusal) {
+    try check(oprun_op_set_result(handle, box, releaseObject))
   }
 
   @discardableResult
@@ -58,7 +63,7 @@ public struct Attempt: @unchecked Sendable {
   @discardableResult
   func finish<Value>(with outcome: Result<Value, any Error>) -> oprun_code {
     do {
-      try check(store(outcome.get()))
+      try store(outcome.get())
       return oprun_op_finish(handle, nil)
     } catch {
       return fail(error)

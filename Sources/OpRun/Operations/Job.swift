@@ -6,6 +6,8 @@ import COpRun
 /// read a value are inlinable, so that the caller looks up their generic types once, not each time.
 @usableFromInline
 class Job {
+  @inlinable init() {}
+
   func run(_ attempt: Attempt) {}
   func complete(_ op: OpaquePointer?) {}
 
@@ -34,11 +36,14 @@ func completeJob(op: OpaquePointer?, error: OpaquePointer?, context: UnsafeMutab
 @usableFromInline
 final class PlainJob<Value: Sendable>: Job {
   // A field for each form of body, since wrapping one in the other would allocate.
-  private let body: (@Sendable () throws -> Value)?
-  private let attemptBody: (@Sendable (Attempt) throws -> Value)?
-  private let completion: Op<Value>.Completion?
+  @usableFromInline let body: (@Sendable () throws -> Value)?
+  @usableFromInline let attemptBody: (@Sendable (Attempt) throws -> Value)?
+  @usableFromInline let completion: Op<Value>.Completion?
+  // Swift specialises these closures for the caller's `Value`, as it never does an override.
+  @usableFromInline let runBody: (PlainJob, Attempt) throws -> Void
+  @usableFromInline let runCompletion: (PlainJob, OpaquePointer?) -> Void
 
-  @usableFromInline
+  @inlinable
   init(
     body: (@Sendable () throws -> Value)? = nil,
     attemptBody: (@Sendable (Attempt) throws -> Value)? = nil,
@@ -47,20 +52,18 @@ final class PlainJob<Value: Sendable>: Job {
     self.body = body
     self.attemptBody = attemptBody
     self.completion = completion
+    runBody = { job, attempt in
+      if let body = job.body { try attempt.store(body()) }
+      if let body = job.attemptBody { try attempt.store(body(attempt)) }
+    }
+    runCompletion = { job, op in job.completion?(Op<Value>.outcome(of: op)) }
   }
 
   override func run(_ attempt: Attempt) {
-    do {
-      if let body { try check(attempt.store(body())) }
-      if let attemptBody { try check(attempt.store(attemptBody(attempt))) }
-    } catch {
-      attempt.fail(error)
-    }
+    do { try runBody(self, attempt) } catch { attempt.fail(error) }
   }
 
-  override func complete(_ op: OpaquePointer?) {
-    if let completion { completion(Op<Value>.outcome(of: op)) }
-  }
+  override func complete(_ op: OpaquePointer?) { runCompletion(self, op) }
 }
 
 /// A body with no outcome, which spares it the cost of generic code.

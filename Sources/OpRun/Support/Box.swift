@@ -4,9 +4,11 @@ final class Box<Content> {
   @usableFromInline
   let content: Content
 
-  private init(_ content: Content) { self.content = content }
+  @inlinable
+  init(_ content: Content) { self.content = content }
 
   /// The pointer owns the box until it is passed to `take` or `releaseObject`.
+  @inlinable
   static func retain(_ content: Content) -> UnsafeMutableRawPointer {
     Unmanaged.passRetained(Box(content)).toOpaque()
   }
