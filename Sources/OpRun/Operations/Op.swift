@@ -1,6 +1,6 @@
 import COpRun
 
-/// An operation that ends with a `Value` or an error. Set it up, then add it to a queue or compound.
+/// An operation that ends with a `Value` or an error. Set it up, then add it.
 public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
   public typealias Completion = @Sendable (Result<Value, any Error>) -> Void
 
