@@ -1,20 +1,20 @@
 import COpRun
 
-@_cdecl("oprun_op_create") @implementation @inline(__always)
+@_cdecl("oprun_op_create") @implementation
 public func oprun_op_create(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
 {
   handle { _ throws(Code) in try Operation.create(.plain, body: body, context: context) }
 }
 
-@_cdecl("oprun_op_create_async") @implementation @inline(__always)
+@_cdecl("oprun_op_create_async") @implementation
 public func oprun_op_create_async(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
 {
   handle { _ throws(Code) in try Operation.create(.async, body: required(body), context: context) }
 }
 
-@_cdecl("oprun_op_create_promise") @implementation @inline(__always)
+@_cdecl("oprun_op_create_promise") @implementation
 public func oprun_op_create_promise() -> OpaquePointer? {
   handle { _ throws(Code) in
     _ = try Pool.commonLane()
@@ -22,58 +22,58 @@ public func oprun_op_create_promise() -> OpaquePointer? {
   }
 }
 
-@_cdecl("oprun_op_retain") @implementation @inline(__always)
+@_cdecl("oprun_op_retain") @implementation
 public func oprun_op_retain(_ op: OpaquePointer?) -> OpaquePointer? {
   handle { _ throws(Code) in try Operation.retain(Handle(op)) }
 }
 
-@_cdecl("oprun_op_release") @implementation @inline(__always)
+@_cdecl("oprun_op_release") @implementation
 public func oprun_op_release(_ op: OpaquePointer?) -> oprun_code {
   guard op != nil else { return 0 }
   return status { effects throws(Code) in try Operation.lock(Handle(op)).release(&effects) }
 }
 
-@_cdecl("oprun_op_set_name") @implementation @inline(__always)
+@_cdecl("oprun_op_set_name") @implementation
 public func oprun_op_set_name(_ op: OpaquePointer?, _ name: UnsafePointer<CChar>?) -> oprun_code {
   status(operation: op) { operation, _ throws(Code) in
     try operation.setName(name)
   }
 }
 
-@_cdecl("oprun_op_needs") @implementation @inline(__always)
+@_cdecl("oprun_op_needs") @implementation
 public func oprun_op_needs(_ op: OpaquePointer?, _ dependency: OpaquePointer?) -> oprun_code {
   status { effects throws(Code) in
     try Operation.depend(Handle(op), on: Handle(dependency), needsSuccess: true, &effects)
   }
 }
 
-@_cdecl("oprun_op_follows") @implementation @inline(__always)
+@_cdecl("oprun_op_follows") @implementation
 public func oprun_op_follows(_ op: OpaquePointer?, _ dependency: OpaquePointer?) -> oprun_code {
   status { effects throws(Code) in
     try Operation.depend(Handle(op), on: Handle(dependency), needsSuccess: false, &effects)
   }
 }
 
-@_cdecl("oprun_op_set_delay") @implementation @inline(__always)
+@_cdecl("oprun_op_set_delay") @implementation
 public func oprun_op_set_delay(_ op: OpaquePointer?, _ delay: Int64) -> oprun_code {
   status(operation: op) { operation, _ throws(Code) in
     try operation.setDelay(Time(milliseconds: delay, allowsForever: false))
   }
 }
 
-@_cdecl("oprun_op_set_timeout") @implementation @inline(__always)
+@_cdecl("oprun_op_set_timeout") @implementation
 public func oprun_op_set_timeout(_ op: OpaquePointer?, _ timeout: Int64) -> oprun_code {
   status(operation: op) { operation, effects throws(Code) in
     try operation.setTimeout(Time(milliseconds: timeout), &effects)
   }
 }
 
-@_cdecl("oprun_op_start") @implementation @inline(__always)
+@_cdecl("oprun_op_start") @implementation
 public func oprun_op_start(_ op: OpaquePointer?) -> oprun_code {
   status { effects throws(Code) in try Operation.lock(Handle(op)).startHere(&effects) }
 }
 
-@_cdecl("oprun_op_on_cancel") @implementation @inline(__always)
+@_cdecl("oprun_op_on_cancel") @implementation
 public func oprun_op_on_cancel(
   _ op: OpaquePointer?, _ handler: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
@@ -85,12 +85,12 @@ public func oprun_op_on_cancel(
   }
 }
 
-@_cdecl("oprun_op_set_progress") @implementation @inline(__always)
+@_cdecl("oprun_op_set_progress") @implementation
 public func oprun_op_set_progress(_ op: OpaquePointer?, _ fraction: Double) -> oprun_code {
   status { effects throws(Code) in try Progress.set(fraction, of: Handle(op), &effects) }
 }
 
-@_cdecl("oprun_op_set_result") @implementation @inline(__always)
+@_cdecl("oprun_op_set_result") @implementation
 public func oprun_op_set_result(
   _ op: OpaquePointer?, _ value: UnsafeMutableRawPointer?, _ destroy: oprun_destroy_fn?
 ) -> oprun_code {
@@ -101,14 +101,14 @@ public func oprun_op_set_result(
   return status(code, destroying: loser)
 }
 
-@_cdecl("oprun_op_finish") @implementation @inline(__always)
+@_cdecl("oprun_op_finish") @implementation
 public func oprun_op_finish(_ op: OpaquePointer?, _ error: OpaquePointer?) -> oprun_code {
   status(operation: op) { operation, effects throws(Code) in
     try operation.report(Handle(error), &effects)
   }
 }
 
-@_cdecl("oprun_op_fail") @implementation @inline(__always)
+@_cdecl("oprun_op_fail") @implementation
 public func oprun_op_fail(
   _ op: OpaquePointer?, _ domain: UnsafePointer<CChar>?, _ code: Int64,
   _ message: UnsafePointer<CChar>?
@@ -118,7 +118,7 @@ public func oprun_op_fail(
   }
 }
 
-@_cdecl("oprun_op_on_complete") @implementation @inline(__always)
+@_cdecl("oprun_op_on_complete") @implementation
 public func oprun_op_on_complete(
   _ op: OpaquePointer?, _ on: OpaquePointer?, _ completion: oprun_completion_fn?,
   _ context: UnsafeMutableRawPointer?
@@ -128,7 +128,7 @@ public func oprun_op_on_complete(
   }
 }
 
-@_cdecl("oprun_op_observe") @implementation @inline(__always)
+@_cdecl("oprun_op_observe") @implementation
 public func oprun_op_observe(
   _ op: OpaquePointer?, _ on: OpaquePointer?, _ observer: oprun_observer_fn?,
   _ context: UnsafeMutableRawPointer?
@@ -141,12 +141,12 @@ public func oprun_op_observe(
   }
 }
 
-@_cdecl("oprun_op_set_priority") @implementation @inline(__always)
+@_cdecl("oprun_op_set_priority") @implementation
 public func oprun_op_set_priority(_ op: OpaquePointer?, _ priority: Int32) -> oprun_code {
   status { effects throws(Code) in try Operation.setPriority(priority, of: Handle(op), &effects) }
 }
 
-@_cdecl("oprun_op_set_retry") @implementation @inline(__always)
+@_cdecl("oprun_op_set_retry") @implementation
 public func oprun_op_set_retry(
   _ op: OpaquePointer?, _ maxAttempts: UInt32, _ firstPause: Int64, _ maxPause: Int64
 ) -> oprun_code {
@@ -159,81 +159,82 @@ public func oprun_op_set_retry(
   }
 }
 
-@_cdecl("oprun_op_cancel") @implementation @inline(__always)
+@_cdecl("oprun_op_cancel") @implementation
 public func oprun_op_cancel(_ op: OpaquePointer?) -> oprun_code {
   status(operation: op) { operation, effects throws(Code) in
+    operation.prefetchFollower()
     try operation.stop(.cancelled, by: .program, &effects)
   }
 }
 
-@_cdecl("oprun_op_cancel_with") @implementation @inline(__always)
+@_cdecl("oprun_op_cancel_with") @implementation
 public func oprun_op_cancel_with(_ op: OpaquePointer?, _ reason: OpaquePointer?) -> oprun_code {
   status(operation: op) { operation, effects throws(Code) in
     try operation.cancel(with: Handle(reason), &effects)
   }
 }
 
-@_cdecl("oprun_op_wait") @implementation @inline(__always)
+@_cdecl("oprun_op_wait") @implementation
 public func oprun_op_wait(_ op: OpaquePointer?, _ timeout: Int64) -> oprun_code {
   status { effects throws(Code) in
     try Operation.wait(Handle(op), for: Time(milliseconds: timeout), &effects)
   }
 }
 
-@_cdecl("oprun_op_state") @implementation @inline(__always)
+@_cdecl("oprun_op_state") @implementation
 public func oprun_op_state(_ op: OpaquePointer?) -> Int32 {
   read(op, or: 0) { (operation: Operation) in Int32(operation.state) }
 }
 
-@_cdecl("oprun_op_is_cancelled") @implementation @inline(__always)
+@_cdecl("oprun_op_is_cancelled") @implementation
 public func oprun_op_is_cancelled(_ op: OpaquePointer?) -> Int32 {
   read(op, or: 1) { (operation: Operation) in operation.life.isCancelled ? 1 : 0 }
 }
 
-@_cdecl("oprun_op_attempts") @implementation @inline(__always)
+@_cdecl("oprun_op_attempts") @implementation
 public func oprun_op_attempts(_ op: OpaquePointer?) -> UInt32 {
   read(op, or: 0) { (operation: Operation) in operation.attempts }
 }
 
-@_cdecl("oprun_op_progress") @implementation @inline(__always)
+@_cdecl("oprun_op_progress") @implementation
 public func oprun_op_progress(_ op: OpaquePointer?) -> Double {
   value(or: 0) { _ throws(Code) in try Progress.of(Handle(op)) }
 }
 
-@_cdecl("oprun_op_name") @implementation @inline(__always)
+@_cdecl("oprun_op_name") @implementation
 public func oprun_op_name(_ op: OpaquePointer?) -> UnsafePointer<CChar>? {
   read(op, or: nil) { (operation: Operation) in operation.name?.cString }
 }
 
-@_cdecl("oprun_op_result") @implementation @inline(__always)
+@_cdecl("oprun_op_result") @implementation
 public func oprun_op_result(_ op: OpaquePointer?) -> UnsafeMutableRawPointer? {
   read(op, or: nil) { (operation: Operation) in operation.result }
 }
 
-@_cdecl("oprun_op_error") @implementation @inline(__always)
+@_cdecl("oprun_op_error") @implementation
 public func oprun_op_error(_ op: OpaquePointer?) -> OpaquePointer? {
   read(op, or: Failure(.badHandle).handle.pointer) { (operation: Operation) in
     (operation.life.isFinished ? operation.fields.error : Failure(.notFinished))?.handle.pointer
   }
 }
 
-@_cdecl("oprun_op_dependency") @implementation @inline(__always)
+@_cdecl("oprun_op_dependency") @implementation
 public func oprun_op_dependency(_ op: OpaquePointer?, _ index: Int) -> OpaquePointer? {
   read(op, or: nil) { (operation: Operation) in operation.dependency(at: index)?.handle.pointer }
 }
 
-@_cdecl("oprun_op_parent") @implementation @inline(__always)
+@_cdecl("oprun_op_parent") @implementation
 public func oprun_op_parent(_ op: OpaquePointer?) -> OpaquePointer? {
   let parent = read(op, or: .none) { (operation: Operation) in operation.parent }
   return Operation(unchecked: parent)?.latch.tag == parent.tag ? parent.pointer : nil
 }
 
-@_cdecl("oprun_compound_create") @implementation @inline(__always)
+@_cdecl("oprun_compound_create") @implementation
 public func oprun_compound_create(_ width: UInt32, _ policy: Int32) -> OpaquePointer? {
   handle { _ throws(Code) in try Operation.createCompound(width: width, policy: Policy(policy)) }
 }
 
-@_cdecl("oprun_compound_add") @implementation @inline(__always)
+@_cdecl("oprun_compound_add") @implementation
 public func oprun_compound_add(
   _ compound: OpaquePointer?, _ child: OpaquePointer?, _ on: OpaquePointer?
 ) -> oprun_code {
@@ -242,7 +243,7 @@ public func oprun_compound_add(
   }
 }
 
-@_cdecl("oprun_compound_submit") @implementation @inline(__always)
+@_cdecl("oprun_compound_submit") @implementation
 public func oprun_compound_submit(
   _ compound: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {

@@ -1,12 +1,12 @@
 import COpRun
 import CPlatform
 
-@_cdecl("oprun_queue_create") @implementation @inline(__always)
+@_cdecl("oprun_queue_create") @implementation
 public func oprun_queue_create(_ name: UnsafePointer<CChar>?, _ width: UInt32) -> OpaquePointer? {
   handle { _ throws(Code) in try Lane.createQueue(name: name, width: width, isLoop: false) }
 }
 
-@_cdecl("oprun_queue_retain") @implementation @inline(__always)
+@_cdecl("oprun_queue_retain") @implementation
 public func oprun_queue_retain(_ queue: OpaquePointer?) -> OpaquePointer? {
   handle { _ throws(Code) in
     let lane = try Lane.lockQueue(Handle(queue))
@@ -16,27 +16,27 @@ public func oprun_queue_retain(_ queue: OpaquePointer?) -> OpaquePointer? {
   }
 }
 
-@_cdecl("oprun_queue_release") @implementation @inline(__always)
+@_cdecl("oprun_queue_release") @implementation
 public func oprun_queue_release(_ queue: OpaquePointer?) -> oprun_code {
   guard queue != nil else { return 0 }
   return status(queue: queue) { lane, effects throws(Code) in try lane.release(&effects) }
 }
 
-@_cdecl("oprun_queue_add") @implementation @inline(__always)
+@_cdecl("oprun_queue_add") @implementation
 public func oprun_queue_add(_ queue: OpaquePointer?, _ op: OpaquePointer?) -> oprun_code {
   status(operation: op) { operation, effects throws(Code) in
     try operation.add(to: Handle(queue), &effects)
   }
 }
 
-@_cdecl("oprun_queue_add_barrier") @implementation @inline(__always)
+@_cdecl("oprun_queue_add_barrier") @implementation
 public func oprun_queue_add_barrier(_ queue: OpaquePointer?, _ op: OpaquePointer?) -> oprun_code {
   status(operation: op) { operation, effects throws(Code) in
     try operation.add(to: Handle(queue), asBarrier: true, &effects)
   }
 }
 
-@_cdecl("oprun_queue_submit") @implementation @inline(__always)
+@_cdecl("oprun_queue_submit") @implementation
 public func oprun_queue_submit(
   _ queue: OpaquePointer?, _ body: oprun_fn?, _ on: OpaquePointer?,
   _ completion: oprun_completion_fn?, _ context: UnsafeMutableRawPointer?
@@ -48,7 +48,7 @@ public func oprun_queue_submit(
   }
 }
 
-@_cdecl("oprun_queue_spawn") @implementation @inline(__always)
+@_cdecl("oprun_queue_spawn") @implementation
 public func oprun_queue_spawn(
   _ queue: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?,
   _ needs: UnsafePointer<OpaquePointer?>?, _ count: Int
@@ -61,7 +61,7 @@ public func oprun_queue_spawn(
   }
 }
 
-@_cdecl("oprun_queue_add_unique") @implementation @inline(__always)
+@_cdecl("oprun_queue_add_unique") @implementation
 public func oprun_queue_add_unique(_ queue: OpaquePointer?, _ op: OpaquePointer?, _ policy: Int32)
   -> OpaquePointer?
 {
@@ -72,7 +72,7 @@ public func oprun_queue_add_unique(_ queue: OpaquePointer?, _ op: OpaquePointer?
   }
 }
 
-@_cdecl("oprun_queue_find") @implementation @inline(__always)
+@_cdecl("oprun_queue_find") @implementation
 public func oprun_queue_find(_ queue: OpaquePointer?, _ name: UnsafePointer<CChar>?)
   -> OpaquePointer?
 {
@@ -85,17 +85,17 @@ public func oprun_queue_find(_ queue: OpaquePointer?, _ name: UnsafePointer<CCha
   }
 }
 
-@_cdecl("oprun_queue_set_width") @implementation @inline(__always)
+@_cdecl("oprun_queue_set_width") @implementation
 public func oprun_queue_set_width(_ queue: OpaquePointer?, _ width: UInt32) -> oprun_code {
   status(queue: queue) { lane, _ in lane.setWidth(width) }
 }
 
-@_cdecl("oprun_queue_set_capacity") @implementation @inline(__always)
+@_cdecl("oprun_queue_set_capacity") @implementation
 public func oprun_queue_set_capacity(_ queue: OpaquePointer?, _ capacity: Int) -> oprun_code {
   status(queue: queue) { lane, _ in lane.setCapacity(UInt64(UInt(bitPattern: capacity))) }
 }
 
-@_cdecl("oprun_queue_set_rate") @implementation @inline(__always)
+@_cdecl("oprun_queue_set_rate") @implementation
 public func oprun_queue_set_rate(
   _ queue: OpaquePointer?, _ starts: UInt32, _ interval: Int64, _ burst: UInt32
 ) -> oprun_code {
@@ -104,24 +104,24 @@ public func oprun_queue_set_rate(
   }
 }
 
-@_cdecl("oprun_queue_suspend") @implementation @inline(__always)
+@_cdecl("oprun_queue_suspend") @implementation
 public func oprun_queue_suspend(_ queue: OpaquePointer?) -> oprun_code {
   status(queue: queue) { lane, effects in lane.setSuspended(true, &effects) }
 }
 
-@_cdecl("oprun_queue_resume") @implementation @inline(__always)
+@_cdecl("oprun_queue_resume") @implementation
 public func oprun_queue_resume(_ queue: OpaquePointer?) -> oprun_code {
   status { effects throws(Code) in try Lane.resume(Handle(queue), &effects) }
 }
 
-@_cdecl("oprun_queue_cancel_all") @implementation @inline(__always)
+@_cdecl("oprun_queue_cancel_all") @implementation
 public func oprun_queue_cancel_all(_ queue: OpaquePointer?) -> oprun_code {
   status { effects throws(Code) in
     try Lane.cancelAll(in: Handle(queue), &effects)
   }
 }
 
-@_cdecl("oprun_queue_cancel_named") @implementation @inline(__always)
+@_cdecl("oprun_queue_cancel_named") @implementation
 public func oprun_queue_cancel_named(_ queue: OpaquePointer?, _ name: UnsafePointer<CChar>?)
   -> oprun_code
 {
@@ -130,57 +130,57 @@ public func oprun_queue_cancel_named(_ queue: OpaquePointer?, _ name: UnsafePoin
   }
 }
 
-@_cdecl("oprun_queue_close") @implementation @inline(__always)
+@_cdecl("oprun_queue_close") @implementation
 public func oprun_queue_close(_ queue: OpaquePointer?) -> oprun_code {
   status(queue: queue) { lane, _ in lane.fields.flags.insert(.closed) }
 }
 
-@_cdecl("oprun_queue_wait") @implementation @inline(__always)
+@_cdecl("oprun_queue_wait") @implementation
 public func oprun_queue_wait(_ queue: OpaquePointer?, _ timeout: Int64) -> oprun_code {
   status { effects throws(Code) in
     try Lane.waitUntilIdle(Handle(queue), for: Time(milliseconds: timeout), &effects)
   }
 }
 
-@_cdecl("oprun_queue_wait_for_room") @implementation @inline(__always)
+@_cdecl("oprun_queue_wait_for_room") @implementation
 public func oprun_queue_wait_for_room(_ queue: OpaquePointer?, _ timeout: Int64) -> oprun_code {
   status { effects throws(Code) in
     try Lane.waitForRoom(in: Handle(queue), for: Time(milliseconds: timeout), &effects)
   }
 }
 
-@_cdecl("oprun_queue_count") @implementation @inline(__always)
+@_cdecl("oprun_queue_count") @implementation
 public func oprun_queue_count(_ queue: OpaquePointer?) -> Int {
   var count = 0
   _ = status(queue: queue) { lane, _ in count = Int(lane.count) }
   return count
 }
 
-@_cdecl("oprun_queue_name") @implementation @inline(__always)
+@_cdecl("oprun_queue_name") @implementation
 public func oprun_queue_name(_ queue: OpaquePointer?) -> UnsafePointer<CChar>? {
   var name: CString?
   _ = status(queue: queue) { lane, _ in name = lane.name?.cString }
   return name
 }
 
-@_cdecl("oprun_queue_current") @implementation @inline(__always)
+@_cdecl("oprun_queue_current") @implementation
 public func oprun_queue_current() -> OpaquePointer? {
   Lane.current.pointer
 }
 
-@_cdecl("oprun_loop_create") @implementation @inline(__always)
+@_cdecl("oprun_loop_create") @implementation
 public func oprun_loop_create(_ name: UnsafePointer<CChar>?, _ width: UInt32) -> OpaquePointer? {
   handle { _ throws(Code) in try Lane.createQueue(name: name, width: width, isLoop: true) }
 }
 
-@_cdecl("oprun_loop_adopt") @implementation @inline(__always)
+@_cdecl("oprun_loop_adopt") @implementation
 public func oprun_loop_adopt(_ loop: OpaquePointer?) -> oprun_code {
   status { _ throws(Code) in
     try Loop.with(Handle(loop)) { loop throws(Code) in try loop.adopt() }
   }
 }
 
-@_cdecl("oprun_loop_fd") @implementation @inline(__always)
+@_cdecl("oprun_loop_fd") @implementation
 public func oprun_loop_fd(_ loop: OpaquePointer?) -> Int32 {
   var descriptor: Int32 = -1
   _ = status { _ throws(Code) in
@@ -189,14 +189,14 @@ public func oprun_loop_fd(_ loop: OpaquePointer?) -> Int32 {
   return descriptor
 }
 
-@_cdecl("oprun_loop_drain") @implementation @inline(__always)
+@_cdecl("oprun_loop_drain") @implementation
 public func oprun_loop_drain(_ loop: OpaquePointer?, _ budget: Int64) -> oprun_code {
   status { effects throws(Code) in
     try Loop.drain(Handle(loop), for: Time(milliseconds: budget), untilIdle: false, &effects)
   }
 }
 
-@_cdecl("oprun_loop_run") @implementation @inline(__always)
+@_cdecl("oprun_loop_run") @implementation
 public func oprun_loop_run(_ loop: OpaquePointer?, _ timeout: Int64) -> oprun_code {
   status { effects throws(Code) in
     try Loop.drain(Handle(loop), for: Time(milliseconds: timeout), untilIdle: true, &effects)

@@ -30,6 +30,13 @@ extension Lane {
     porch.halt.store(halt.rawValue &+ 4, ordering: .relaxed)
   }
 
+  /// Something may outrank what they have claimed. On a wide pool lane it can wait for the claims
+  /// to end, which takes microseconds (Q2).
+  @inline(__always)
+  func haltRunnersToReorder() {
+    if fields.width == 1 || has(.onLoop) { haltRunners() }
+  }
+
   func set(_ flag: Halt, _ isOn: Bool) {
     var halt = halt
     halt.set(flag, isOn)
@@ -50,11 +57,12 @@ extension Lane {
 
   /// Whether one more runner would help, if it has this many. Brisk work must be so deep that each
   /// has whole pages to itself. Along edges, a second would only find what the first has yet to
-  /// unblock.
+  /// unblock. Nor should it take the CPU of a thread that is still adding.
   @inline(__always)
   private func couldUseRunner(beyond count: UInt16) -> Bool {
     count == 0 || !isBrisk
-      || fields.seated > 2048 &* UInt32(count) && !has(.hasEdges | .suspended) && !hasTasks
+      || fields.seated > 4 &* UInt32(fields.stride) &* UInt32(count)
+        && !has(.hasEdges | .suspended) && !hasTasks && (has(.watched) || Pool.cpus > count &+ 1)
   }
 
   /// Asks for a runner if it could use one.
@@ -161,39 +169,48 @@ extension Lane {
   /// Takes a slot, and the next few seats in the order in which they should start.
   @inline(__always)
   private func claim(for runner: Runner) -> Page {
-    var page = fields.ready.first.unsafelyUnwrapped
-    var seats = page.fields.pending
-    if page.fields.priorities != nil { (page, seats) = mostUrgent() }
+    let first = fields.ready.first.unsafelyUnwrapped
+    let (page, urgent, next) =
+      first.fields.priorities == nil ? (first, first.fields.pending, 0) : mostUrgent()
+    let priority = page.fields.priority
     let isExact = has(.hasRate | .roomWatched) || runner.claimsOneAtATime
     let limit = isExact ? 1 : fields.stride
-    if limit < page.fields.count { seats = seats.prefix(Int(limit)) }
+    let seats = limit < page.fields.count ? urgent.prefix(Int(limit)) : urgent
     page.fields.pending.subtract(seats)
-    if page.fields.pending.isEmpty { unrank(page) }
+    if page.fields.pending.isEmpty {
+      unrank(page)
+    } else if page.fields.priorities != nil && seats.count == urgent.count {
+      demote(page, to: next)
+    }
+    if limit > 64, let next = page.chain.next, next != fields.pages.last { next.prefetch() }
+    if limit > 64 && page != fields.pages.last { page.prefetch() }
     page.fields.pins &+= 1
     fields.slots &+= 1
     if has(.prioritized) {
       let others = fields.runnerCount > 1 ? porch.claimedPriority : .max
-      porch.claimedPriority = min(others, page.fields.priority)
+      porch.claimedPriority = min(others, priority)
     }
     if has(.hasRate) { fields.details?.fields.rate.take() }
     runner.begin(seats, on: page, of: self)
     return page
   }
 
-  /// A page's rank is not lowered when seats leave it, only here when it comes to the top.
+  /// A page's rank can be too high, as cancelling or a new priority does not lower it.
   @inline(never)
-  private func mostUrgent() -> (Page, BitSet) {
+  private func mostUrgent() -> (Page, seats: BitSet, next: Int32) {
     while true {
       let page = fields.ready.first.unsafelyUnwrapped
-      guard page.fields.priorities != nil else { return (page, page.fields.pending) }
-      let (priority, seats) = page.mostUrgent()
-      if priority < page.fields.priority {
-        unrank(page)
-        page.fields.priority = priority
-        rank(page, priority: priority)
-      }
-      if fields.ready.first == page { return (page, seats) }
+      guard page.fields.priorities != nil else { return (page, page.fields.pending, 0) }
+      let (priority, seats, next) = page.mostUrgent()
+      if priority < page.fields.priority { demote(page, to: priority) }
+      if fields.ready.first == page { return (page, seats, next) }
     }
+  }
+
+  private func demote(_ page: Page, to priority: Int32) {
+    unrank(page)
+    page.fields.priority = priority
+    rank(page, priority: priority)
   }
 
   @inline(never)

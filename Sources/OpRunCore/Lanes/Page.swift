@@ -64,6 +64,12 @@ struct Page: Record, Chained, Heaped {
   @inline(__always)
   func priority(at number: Int) -> Int32 { fields.priorities?[number] ?? fields.priority }
 
+  /// It was last written on another CPU, and is about to be used from end to end.
+  @inline(never)
+  func prefetch() {
+    for offset in stride(from: 0, to: isLarge ? 1024 : 0, by: 64) { (address + offset).prefetch() }
+  }
+
   /// Lets its seats differ in priority.
   @inline(never)
   func mixPriorities() throws(Code) {
@@ -71,16 +77,21 @@ struct Page: Record, Chained, Heaped {
     fields.priorities = try Buffer(repeating: fields.priority, count: Int(fields.capacity)).storage
   }
 
-  /// The highest priority among the pending seats, and those that have it.
+  /// The highest priority among the pending seats, those that have it, and the next highest.
+  /// Priorities follow no pattern, so it avoids branching on them.
   @inline(never)
-  func mostUrgent() -> (priority: Int32, seats: BitSet) {
-    var (rest, best, seats) = (fields.pending, Int32.min, BitSet())
-    while let number = rest.popFirst() {
-      let priority = priority(at: number)
-      if priority > best { (best, seats) = (priority, BitSet()) }
-      if priority == best { seats.insert(number) }
+  func mostUrgent() -> (priority: Int32, seats: BitSet, next: Int32) {
+    let priorities = fields.priorities.unsafelyUnwrapped
+    var (best, seats, next) = (Int32.min, BitSet(), Int32.min)
+    var cursor = BitSet.Cursor()
+    while let number = cursor.next(in: &fields.pending) { best = max(best, priorities[number]) }
+    cursor = BitSet.Cursor()
+    while let number = cursor.next(in: &fields.pending) {
+      let isBest = priorities[number] == best
+      seats[word: number >> 6 & 3] |= (isBest ? 1 : 0) &<< UInt64(number & 63)
+      next = max(next, isBest ? .min : priorities[number])
     }
-    return (best, seats)
+    return (best, seats, next)
   }
 
   @inline(__always)
@@ -150,7 +161,7 @@ struct Seat: Packable {
     let lane = page.lane
     lane.lock()
     lane.makePending(self)
-    lane.haltRunners()
+    lane.haltRunnersToReorder()
     lane.publish(&effects)
   }
 

@@ -57,7 +57,7 @@ struct Runner: Equatable {
   /// Compounds nested deeper than this go through the run list, so the stack stays shallow.
   static var deepestFamily: Int { 3 }
   /// How many seats ahead to fetch. The thread that added them still has them in its cache.
-  private static var lookahead: Int { 16 }
+  private static var lookahead: Int { 24 }
 
   private let address: UnsafeMutablePointer<Fields>
 
@@ -206,7 +206,7 @@ struct Runner: Equatable {
     try effects.perform()
   }
 
-  @inline(__always)
+  @inline(never)
   private func runClaim(on page: Page, of lane: Lane, _ effects: inout Effects) throws(Forked) {
     var seats = fields.seats
     var (cursor, ahead) = (BitSet.Cursor(), BitSet.Cursor())

@@ -110,6 +110,7 @@ extension Lane {
       position: fields.added, capacity: capacity, flags: flags, priority: priority)
     precondition(MemoryLayout<Page.Fields>.size <= Page.headerSize)
     let page = try isLarge ? Page(header, in: .largePage) : Page(header, in: .smallPage)
+    if isLarge { page.prefetch() }
     page.fields.lane = self
     fields.pages.append(page)
     if asBarrier && !fields.$barrier { fields.barrier = page }
@@ -136,7 +137,7 @@ extension Lane {
     let priority = Int32(bitPattern: operation.fields.place)
     seat.page.fields.priorities?[seat.number] = priority
     if priority != 0 { fields.flags.insert(.prioritized) }
-    if has(.prioritized) && priority > porch.claimedPriority { haltRunners() }
+    if has(.prioritized) && priority > porch.claimedPriority { haltRunnersToReorder() }
     guard let extras = operation.fields.extras else { return }
     if extras.fields.name != nil { seat.page.fields.flags.insert(.named) }
     if extras.fields.progress > 0 { seat.page.fields.flags.insert(.progressing) }

@@ -8,8 +8,9 @@ struct BitSet {
     for index in 0..<4 { words[index] = ~(UInt64.max << max(count - 64 * index, 0)) }
   }
 
+  /// Word by word, since a vector load would stall on the word that was just stored.
   @inline(__always)
-  var isEmpty: Bool { words[0] | words[1] | words[2] | words[3] == 0 }
+  var isEmpty: Bool { words[3] == 0 && words[2] == 0 && words[1] == 0 && words[0] == 0 }
 
   subscript(word index: Int) -> UInt64 {
     get { words[index] }

@@ -54,6 +54,10 @@ extension Record {
     initialize(fields)
   }
 
+  /// Records that were made in turn lie in turn, and are mostly used in turn too.
+  @inline(__always)
+  func prefetchFollower() { (address + 512).prefetch() }
+
   @inline(__always)
   func initialize(_ fields: Fields) {
     (address + Self.fieldsOffset).initializeMemory(as: Fields.self, to: fields)

@@ -22,7 +22,7 @@ enum Slab: Int {
   /// One to take from, and four to collect in.
   private static var magazines: Int { 5 }
   /// How many cells ahead to fetch. The thread that freed them still has them in its cache.
-  private static var lookahead: Int { 12 }
+  private var lookahead: Int { max(1536 / cellSize, 1) }
 
   @inline(__always)
   var cellSize: Int {
@@ -83,7 +83,9 @@ enum Slab: Int {
 
   @inline(__always)
   private func prefetch(_ cell: UnsafeMutableRawPointer) {
-    for offset in stride(from: 0, to: min(cellSize, 192), by: 64) { (cell + offset).prefetch() }
+    for offset in stride(from: 0, to: cellSize > 192 ? 128 : cellSize, by: 64) {
+      (cell + offset).prefetch()
+    }
   }
 
   @inline(__always)
@@ -113,10 +115,10 @@ enum Slab: Int {
     }
     guard var magazine = taken, let start = magazine.start else { throw .noMemory }
     if 2 * magazine.cells.count > cellsPerBlock {
-      magazine.reach = UInt32(Self.lookahead * cellSize)
+      magazine.reach = UInt32(lookahead * cellSize)
     }
     var cells = magazine.cells
-    for _ in 0..<Self.lookahead {
+    for _ in 0..<lookahead {
       if let number = cells.popFirst() { prefetch(start + number * cellSize) }
     }
     return magazine

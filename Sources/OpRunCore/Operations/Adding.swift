@@ -72,6 +72,8 @@ extension Operation {
       for handle in needs {
         let dependency = try Operation.lock(Handle(handle))
         defer { dependency.unlock() }
+        dependency.prefetchFollower()
+        dependency.fields.ties?.prefetchFollower()
         try operation.link(to: dependency, needsSuccess: true, &effects)
       }
       try operation.join(queue, &effects)
@@ -97,11 +99,6 @@ extension Operation {
   /// The seat whose turn it is waiting for.
   @inline(__always)
   var nextSeat: Seat? { life.has(.needsPermit) ? fields.extras?.fields.memberSeat : seat }
-
-  @inline(__always)
-  func isNext(at seat: Seat) -> Bool {
-    life.has(.needsPermit) ? nextSeat == seat : fields.place == seat.packed
-  }
 
   @inline(never)
   func unpark(_ effects: inout Effects) {

@@ -130,6 +130,8 @@ extension Operation {
     var backoff = Backoff()
     while let edge = ties.fields.dependents {
       let dependent = edge.dependent
+      edge.prefetchFollower()
+      dependent.prefetchFollower()
       guard dependent.tryLock() else {
         standAside(&backoff)
         continue

@@ -4,14 +4,11 @@ enum Outcome: Int { case succeeded, failed, cancelled }
 
 // The end, in the order of rule O3: finish, deliver, retire.
 extension Operation {
-  /// For a runner, which knows the lane. A bare success has nothing to tell anyone.
+  /// Whether `finish` would have nothing to do but to change the phase.
   @inline(__always)
-  func finish(in lane: Lane?, _ effects: inout Effects) -> Outcome {
-    guard life.stop == .none, !fields.$error, !fields.$extras, !Trace.isOn,
-      lane?.rules.reports(isFailure: false) != true
-    else { return finish(&effects) }
-    life.finish()
-    return .succeeded
+  func succeedsQuietly(in lane: Lane?) -> Bool {
+    life.stop == .none && !fields.$error && !fields.$extras && !Trace.isOn
+      && lane?.rules.reports(isFailure: false) != true
   }
 
   /// Makes the state and the error readable.
@@ -87,7 +84,7 @@ extension Operation {
   }
 
   /// A lane's runner found it among the due tasks. Needs no latch.
-  @inline(__always)
+  @inline(never)
   func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     lock()
     guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }
@@ -97,7 +94,7 @@ extension Operation {
     }
     life.remove(.posted)
     if life.has(.attachDue) { attachChildren(on: runner, &effects) }
-    guard life.has(.attemptDue) else { return try deliverInLine(on: runner, &effects) }
+    guard life.has(.attemptDue) else { return try deliver(handle, on: runner, &effects) }
     try resume(on: runner, &effects)
   }
 
@@ -135,11 +132,12 @@ extension Operation {
   /// must be no callbacks but those that are handed to another lane.
   @inline(never)
   func deliver(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
-    try deliverInLine(on: runner, &effects)
+    try deliver(handle, on: runner, &effects)
   }
 
+  /// The same, in line.
   @inline(always)
-  func deliverInLine(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+  func deliver(_ handle: Handle, on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.insert(.delivering)
     if life.has(.eventsDue), let runner { try deliverEvents(on: runner, &effects) }
     guard life.canDeliver else {
@@ -148,18 +146,29 @@ extension Operation {
       return unlock()
     }
     if let completion = fields.completion {
-      let lane = fields.completionLane
-      if let runner, lane == nil || isOwn(lane, on: runner) {
+      if let runner, !fields.$completionLane {
         fields.completion = nil
-        try call(completion, fields.context, on: runner, isOwn: true, &effects)
-        lane?.callbackReturned(&effects)
+        try call(completion, handle, fields.context, on: runner, isOwn: true, &effects)
       } else {
-        life.insert(.handedOver)
-        lane?.post(Task(self), &effects)
+        try deliverCompletionWithLane(on: runner, &effects)
       }
     }
     if fields.$extras { try deliverListeners(on: runner, &effects) }
     try retire(on: runner, &effects)
+  }
+
+  @inline(never)
+  private func deliverCompletionWithLane(on runner: Runner?, _ effects: inout Effects)
+    throws(Forked)
+  {
+    guard let completion = fields.completion, let lane = fields.completionLane else { return }
+    guard let runner, isOwn(lane, on: runner) else {
+      life.insert(.handedOver)
+      return lane.post(Task(self), &effects)
+    }
+    fields.completion = nil
+    try call(completion, handle, fields.context, on: runner, isOwn: true, &effects)
+    lane.callbackReturned(&effects)
   }
 
   /// Whether a completion for `lane` belongs to the ending that `runner` is in.
@@ -169,12 +178,13 @@ extension Operation {
   }
 
   /// Calls a completion, unlocking around it.
-  @inline(__always)
+  @inline(always)
   func call(
-    _ completion: oprun_completion_fn, _ context: UnsafeMutableRawPointer?, on runner: Runner,
+    _ completion: oprun_completion_fn, _ handle: Handle, _ context: UnsafeMutableRawPointer?,
+    on runner: Runner,
     isOwn: Bool, _ effects: inout Effects
   ) throws(Forked) {
-    let (handle, error) = (handle, fields.error?.handle)
+    let error = fields.error?.handle
     unlock()
     try runner.call(for: isOwn ? self : nil, &effects) {
       completion(handle.pointer, error?.pointer, context)
@@ -185,7 +195,7 @@ extension Operation {
   @inline(__always)
   private func runHandedOverCompletion(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     if let completion = fields.completion {
-      try call(completion, fields.context, on: runner, isOwn: false, &effects)
+      try call(completion, handle, fields.context, on: runner, isOwn: false, &effects)
     }
     fields.completion = nil
     // Dropping dependencies may unlock, so the mark keeps it alive until then.
@@ -249,7 +259,7 @@ extension Operation {
   }
 
   /// Frees it, or else leaves it locked, so that no waiter wakes before its seat is given up.
-  @inline(__always)
+  @inline(always)
   private func leave(for lane: Lane?, _ effects: inout Effects) throws(Forked) {
     life.retire()
     guard isUnheld else {

@@ -135,6 +135,13 @@ struct Lifecycle: Equatable {
   /// A compound that was stopped before its start is finished, yet its children go first.
   @inline(__always) var canDeliver: Bool { phase == .finished && !has(.children) }
   @inline(__always) var wantsStart: Bool { phase == .queued || phase == .pausing }
+  /// Queued, with nothing to wait for and no earlier turn behind it.
+  @inline(__always)
+  var isSimplyReady: Bool {
+    let marks: Marks = .blockers | .parked | .slot | .needsPermit
+    return bits & (0x3f | marks.rawValue) == UInt32(Phase.queued.rawValue)
+  }
+
   /// These two look at the phase, the stop and the blockers at once.
   @inline(__always) var canStartOnceAdded: Bool { bits & (0x3f | Marks.blockers.rawValue) == 0 }
   @inline(__always) var waitsOnlyForDependencies: Bool { bits & (0x3f | Marks.timer.rawValue) == 0 }

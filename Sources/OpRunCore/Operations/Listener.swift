@@ -45,7 +45,8 @@ struct Listener: Record, Queued {
     operation.lock()
     switch fields.callback {
     case .completion(let completion):
-      try operation.call(completion, fields.context, on: runner, isOwn: false, &effects)
+      try operation.call(
+        completion, operation.handle, fields.context, on: runner, isOwn: false, &effects)
       operation.fields.extras?.fields.completionsAway -= 1
       if operation.life.isDelivered { operation.dropDependenciesIfDone(&effects) }
     case .observer:

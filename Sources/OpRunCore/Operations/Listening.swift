@@ -98,7 +98,7 @@ extension Operation {
         continue
       }
       if case .completion(let completion) = listener.fields.callback {
-        try call(completion, listener.fields.context, on: runner, isOwn: true, &effects)
+        try call(completion, handle, listener.fields.context, on: runner, isOwn: true, &effects)
       } else {
         listener.fields.events.append(OPRUN_FINISHED)
         _ = try listener.tellEvents(on: runner, isOwn: true, &effects)

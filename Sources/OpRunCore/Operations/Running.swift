@@ -2,28 +2,34 @@ import COpRun
 
 extension Operation {
   /// Its turn at `seat` has come. Starts it if it can start, and unlocks.
-  @inline(__always)
+  @inline(always)
   func takeTurn(at seat: Seat, on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    // A seat can come up twice, or after its cell has gone to another operation.
-    guard life.wantsStart, isNext(at: seat), !life.has(.slot) else { return unlock() }
-    if life.has(.blockers) || runner.isInStoppedCompound && life.phase == .queued {
-      life.insert(.parked)
-      return unlock()
-    }
-    life.remove(.parked)
-    guard !life.has(.needsPermit) else {
-      life.remove(.needsPermit)
-      runner.giveAwaySlot()
-      unpark(&effects)
-      return unlock()
-    }
+    let isSimplyReady = life.isSimplyReady && fields.place == seat.packed
+    guard isSimplyReady && !runner.isInStoppedCompound || mayStart(at: seat, on: runner, &effects)
+    else { return unlock() }
     try run(on: runner, &effects)
   }
 
+  @inline(never)
+  private func mayStart(at seat: Seat, on runner: Runner, _ effects: inout Effects) -> Bool {
+    // A seat can come up twice, or after its cell has gone to another operation.
+    guard life.wantsStart, nextSeat == seat, !life.has(.slot) else { return false }
+    if life.has(.blockers) || runner.isInStoppedCompound && life.phase == .queued {
+      life.insert(.parked)
+      return false
+    }
+    life.remove(.parked)
+    guard life.has(.needsPermit) else { return true }
+    life.remove(.needsPermit)
+    runner.giveAwaySlot()
+    unpark(&effects)
+    return false
+  }
+
   /// Runs one attempt, and the ending too if that is due when the body returns. It unlocks.
-  @inline(__always)
+  @inline(always)
   func run(on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    let isRetry = life.phase == .pausing
+    let (isRetry, handle) = (life.phase == .pausing, handle)
     life.start()
     runner.didStart()
     if fields.$extras { try prepareAttempt(isRetry: isRetry, on: runner, &effects) }
@@ -31,18 +37,24 @@ extension Operation {
     if life.kind == .compound {
       try runChildren(on: runner, &effects)
     } else {
-      let (body, context, handle) = (body, fields.context, handle)
+      let (body, context) = (body, fields.context)
       unlock()
       try runner.call(for: self, &effects) { body?(handle.pointer, context) }
       lock()
     }
-    Trace.record(.bodyReturned, self)
     let isOver = life.lift(.body) == .end
-    if isOver && !isDueForRetry {
-      runner.count(finish(in: runner.lane, &effects))
-      if !life.has(.posted | .delivering) { return try deliverInLine(on: runner, &effects) }
+    if isOver && succeedsQuietly(in: runner.lane) {
+      life.finish()
+      runner.count(.succeeded)
+    } else {
+      Trace.record(.bodyReturned, self)
+      guard isOver && !isDueForRetry else { return linger(isPausing: isOver, on: runner, &effects) }
+      runner.count(finish(&effects))
     }
-    linger(isPausing: isOver && !life.isFinished, on: runner, &effects)
+    guard !life.has(.posted | .delivering) else {
+      return linger(isPausing: false, on: runner, &effects)
+    }
+    try deliver(handle, on: runner, &effects)
   }
 
   @inline(never)

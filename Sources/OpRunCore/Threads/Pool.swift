@@ -26,7 +26,6 @@ enum Pool {
     var isWatched: Bool
     /// How many of the workers' slots have ever been used.
     var slots: Int
-    var cpus: Int
     var signalMask: sigset_t
   }
 
@@ -35,6 +34,7 @@ enum Pool {
   private struct Bulletin: ~Copyable {
     let isContended: Atomic<Bool>
     let tick: Atomic<UInt32>
+    let cpus: Atomic<Int>
     let commonLane: Atomic<UInt32>
   }
 
@@ -50,12 +50,14 @@ enum Pool {
   /// Whether runners should take turns.
   @inline(__always) static var isContended: Bool { bulletin.isContended.load(ordering: .relaxed) }
 
+  @inline(__always) static var cpus: Int { bulletin.cpus.load(ordering: .relaxed) }
+
   static var tick: UInt32 {
     @inline(__always) get { bulletin.tick.load(ordering: .relaxed) }
     set { bulletin.tick.store(newValue, ordering: .relaxed) }
   }
 
-  private static var allowance: Int { min(state.cpus + state.blocked, Settings.maxThreads) }
+  private static var allowance: Int { min(cpus + state.blocked, Settings.maxThreads) }
 
   /// The lane for callbacks that have no queue. Making it starts no thread.
   @inline(__always)
@@ -96,8 +98,8 @@ enum Pool {
 
   /// Needs the latch.
   static func learnMachine() {
-    guard state.cpus == 0 else { return }
-    state.cpus = Processors.count()
+    guard cpus == 0 else { return }
+    bulletin.cpus.store(Processors.count(), ordering: .relaxed)
     state.signalMask = System.signalMask
   }
 
@@ -123,7 +125,7 @@ enum Pool {
   static func dispatch() {
     state.latch.lock()
     learnMachine()
-    while wantsWorker, rouse(mayHire: state.total < state.cpus || state.mayGrow) {}
+    while wantsWorker, rouse(mayHire: state.total < cpus || state.mayGrow) {}
     let needsWatcher = !state.isWatched
     state.isWatched = true
     state.latch.unlock()
@@ -148,7 +150,7 @@ enum Pool {
     guard state.total < Settings.maxThreads, let worker = Worker.vacant(below: &state.slots),
       worker.start(withPass: withPass)
     else { return false }
-    if state.total >= state.cpus { state.mayGrow = false }
+    if state.total >= cpus { state.mayGrow = false }
     state.total += 1
     didWake()
     return true

@@ -149,7 +149,7 @@ struct Watcher {
     Pool.state.blocked = blocked
     Pool.state.mayGrow = true
     let computing = Pool.state.awake - blocked
-    if Pool.state.searching == 0, computing >= Pool.state.cpus, computing < 2 * Pool.state.cpus,
+    if Pool.state.searching == 0, computing >= Pool.cpus, computing < 2 * Pool.cpus,
       Pool.state.lanes.promoteStarved(for: Self.starvationTicks, at: Pool.tick)
     {
       _ = Pool.rouse(mayHire: true, withPass: true)
