@@ -212,7 +212,7 @@ static void cancels(oprun_queue *queue) {
   AWAIT((is_a_loop && oprun_loop_drain(queue, OPRUN_FOREVER), oprun_op_attempts(running)));
   CHECK(oprun_op_progress(nest) == 0);
   oprun_error *reason = new_error("reason");
-  INSIST(oprun_op_cancel_with(nest, reason));
+  CHECK_OK(oprun_op_cancel_with(nest, reason));
   CHECK_OK(oprun_error_release(reason));
   settle(queue);
   CHECK_ENDING(nest, OPRUN_E_CANCELLED);

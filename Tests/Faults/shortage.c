@@ -75,6 +75,7 @@ void perform(performance chosen, const shortage *conditions) {
   int first_descriptor = lowest_free_descriptor();
   tighten();
   oprun_queue *queue = OBTAIN((on_a_loop ? oprun_loop_create : oprun_queue_create)(long_text(), 2));
+  CHECK_EQ(oprun_loop_fd(queue) >= 0, on_a_loop);
   chosen.scenario->play(queue);
   settle(queue);
   for (long i = 0; i < kept_count; i++) CHECK_OK(oprun_op_release(kept[i]));

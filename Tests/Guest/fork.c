@@ -102,8 +102,13 @@ static void fork_amid_load(void) {
 
 TEST(fork_under_load) { for_each_seed(4, fork_amid_load); }
 
+static void *be_the_first_user(void *unused) {
+  use_the_runtime();
+  return NULL;
+}
+
 static void fork_amid_first_use(void) {
-  pthread_t user = start_thread((void *(*)(void *))(void *)use_the_runtime, NULL, 0);
+  pthread_t user = start_thread(be_the_first_user, NULL, 0);
   usleep(chance(300));
   CHECK_EQ(outcome_of(use_the_runtime), 0);
   join_thread(user);

@@ -103,6 +103,7 @@ void count_body(oprun_op *op, void *counter) { ++*(atomic_long *)counter; }
 void count_completion(oprun_op *op, oprun_error *error, void *counter) { count_body(op, counter); }
 void block_body(oprun_op *op, void *semaphore) { take(semaphore); }
 void empty_body(oprun_op *op, void *unused) {}
+void fail_body(oprun_op *op, void *code) { oprun_op_fail(op, "test", (long)code, "on purpose"); }
 
 int64_t ending_of(oprun_op *op) {
   oprun_code found = oprun_op_wait(op, OPRUN_FOREVER);
@@ -121,8 +122,6 @@ void finish_queue(oprun_queue *queue) {
   CHECK_OK(oprun_queue_release(queue));
 }
 
-static void failing_body(oprun_op *op, void *unused) { oprun_op_fail(op, "test", 1, "on purpose"); }
-
 void use_the_runtime(void) {
   enum { CHILDREN = 20 };
   atomic_long bodies = 0, completions = 0;
@@ -134,7 +133,7 @@ void use_the_runtime(void) {
   CHECK_OK(oprun_op_set_delay(timer, 1));
   CHECK_OK(oprun_op_needs(compound, timer));
   CHECK_OK(oprun_op_on_complete(compound, loop, count_completion, &completions));
-  CHECK_OK(oprun_compound_submit(compound, failing_body, NULL));
+  CHECK_OK(oprun_compound_submit(compound, fail_body, (void *)1));
   for (int i = 0; i < CHILDREN; i++) CHECK_OK(oprun_compound_submit(compound, count_body, &bodies));
   CHECK_OK(oprun_queue_add(queue, compound));
   add_and_release(queue, timer);

@@ -52,6 +52,8 @@ void count_body(oprun_op *op, void *counter);
 void count_completion(oprun_op *op, oprun_error *error, void *counter);
 void block_body(oprun_op *op, void *semaphore);
 void empty_body(oprun_op *op, void *unused);
+/* Fails in the domain "test", with its context as the code. */
+void fail_body(oprun_op *op, void *code);
 
 /* Waits for `op`, and gives its error's code. */
 int64_t ending_of(oprun_op *op);

@@ -40,7 +40,7 @@ static void queue_operations(void) {
 }
 
 TEST(burst_of_operations) {
-  oprun_op *stale[1000];
+  static oprun_op *stale[100000];
   for (size_t i = 0; i < COUNT_OF(stale); i++) stale[i] = oprun_op_create(NULL, NULL);
   for (size_t i = 0; i < COUNT_OF(stale); i++) CHECK_OK(oprun_op_release(stale[i]));
   check_all_is_given_back(queue_operations);
@@ -61,15 +61,13 @@ static void queue_on_a_loop(void) {
 
 TEST(burst_of_loop_work) { check_all_is_given_back(queue_on_a_loop); }
 
-static void failing_body(oprun_op *op, void *unused) { oprun_op_fail(op, "test", 1, "in a burst"); }
-
 static void queue_records_of_every_kind(void) {
   enum { COUNT = 100000 };
   oprun_queue *queue = suspended_queue(OPRUN_UNLIMITED);
   oprun_op *first = oprun_queue_spawn(queue, NULL, NULL, NULL, 0);
   for (int i = 0; i < COUNT; i++) {
     oprun_op *compound = oprun_compound_create(OPRUN_SERIAL, OPRUN_RUN_ALL);
-    CHECK_OK(oprun_compound_submit(compound, failing_body, NULL));
+    CHECK_OK(oprun_compound_submit(compound, fail_body, (void *)1));
     CHECK_OK(oprun_op_set_name(compound, "one of a burst"));
     CHECK_OK(oprun_op_set_priority(compound, i % 5));
     CHECK_OK(oprun_op_set_timeout(compound, 1000L * MILLION));

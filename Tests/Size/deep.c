@@ -8,7 +8,6 @@ static atomic_long completed;
 static long next_in_line;
 
 static void body_in_line(oprun_op *op, void *index) { CHECK_EQ(index, next_in_line++); }
-static void failing_body(oprun_op *op, void *unused) { oprun_op_fail(op, "test", 1, NULL); }
 
 static void dump_everything(void) {
   int nowhere = open("/dev/null", O_WRONLY);
@@ -36,7 +35,7 @@ SIZE_TEST(deep_chain_runs, MILLION, 300) {
 }
 
 SIZE_TEST(deep_chain_fails, MILLION, 600) {
-  oprun_error *error = run_chain(oprun_op_create(failing_body, NULL), size);
+  oprun_error *error = run_chain(oprun_op_create(fail_body, (void *)1), size);
   CHECK_EQ(oprun_error_code(error), OPRUN_E_DEPENDENCY_FAILED);
   CHECK(oprun_error_is(oprun_error_underlying(error, 0), "test", 1));
   CHECK_EQ(next_in_line, 0);
@@ -124,7 +123,7 @@ static void check_error_prints_and_frees(oprun_error *error, long lines) {
 }
 
 SIZE_TEST(deep_nest_fails, MILLION, 1500) {
-  oprun_op *nest = nest_outwards(oprun_op_create(failing_body, NULL), size);
+  oprun_op *nest = nest_outwards(oprun_op_create(fail_body, (void *)1), size);
   CHECK_EQ(ending_on_a_queue(nest), OPRUN_E_CHILD_FAILED);
   oprun_error *error = oprun_error_retain(oprun_op_error(nest));
   CHECK_OK(oprun_op_release(nest));

@@ -78,12 +78,10 @@ SIZE_TEST(wide_dependencies_are_read_in_order, MILLION, 300) {
   CHECK_EQ(calls, size);
 }
 
-static void failing_body(oprun_op *op, void *index) { oprun_op_fail(op, "test", (long)index, ""); }
-
 /* Each second child needs the one before it, so its own error is left out (G5). */
 SIZE_TEST(wide_compound_gathers_errors, MILLION, 800) {
   oprun_op *compound = oprun_compound_create(OPRUN_SERIAL, OPRUN_RUN_ALL);
-  oprun_op **children = create_ops(size, failing_body);
+  oprun_op **children = create_ops(size, fail_body);
   for (long i = 0; i < size; i++) {
     if (i % 2) CHECK_OK(oprun_op_needs(children[i], children[i - 1]));
     CHECK_OK(oprun_compound_add(compound, children[i], NULL));
