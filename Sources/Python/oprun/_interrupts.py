@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any
 
+from . import _library as c
 from ._arguments import milliseconds
 from ._errors import Code
 
 # Python runs signal handlers only between calls, so no call may wait for longer than this.
 SLICE = 0.05
+_LONG_BACKLOG = 256
+_NAP = 0.0002
 
 logger = logging.getLogger("oprun")
 pool_has_stopped = False
@@ -42,6 +45,16 @@ def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) ->
             return code
         if pool_has_stopped and _is_main_thread():
             raise RuntimeError("cannot wait for operations after interpreter shutdown")
+
+
+def let_backlog_advance(queue: int, timeout: float | None) -> None:
+    """Naps before a wait for one of many operations.
+
+    A thread that reads results in order would otherwise catch up with the worker, and the two
+    would hand over the GIL for every few results. That costs more than small bodies do.
+    """
+    if queue and (timeout is None or timeout > SLICE) and c.queue_count(queue) >= _LONG_BACKLOG:
+        time.sleep(_NAP)
 
 
 def host(call: Callable[..., int], *arguments: object) -> int:

@@ -249,6 +249,8 @@ class Operation(Reference, Generic[T_co]):
         # The outcome is readable before the completions have run, and the caller may be one.
         if this_thread.listeners and self.done():
             return
+        if self._record.succeeded is None:
+            _interrupts.let_backlog_advance(self._record.queue, timeout)
         code = _interrupts.wait(c.op_wait, self._handle, timeout)
         if code in (0, Code.FAILED) or self.done():
             return

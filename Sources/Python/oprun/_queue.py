@@ -100,6 +100,7 @@ class Queue(QueueReference, Container):
         """Adds an operation, and returns it. It goes on even if the program drops it."""
         if code := c.queue_add(self._handle, handle_of(operation)):
             raise refusal(code)
+        operation._record.queue = self._handle
         return operation
 
     def add_barrier(self, operation: AnyOperation, /) -> AnyOperation:

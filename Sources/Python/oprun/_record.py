@@ -31,6 +31,7 @@ class Record:
         "handle",
         "kind",
         "parent",
+        "queue",
         "result",
         "succeeded",
         "task",
@@ -40,6 +41,7 @@ class Record:
 
     def __init__(self, call: Call | None = None) -> None:
         self.call = call
+        self.queue = 0
         self.task: Task[Any] | None = None
         self.cancel_handler: Callable[[], object] | None = None
         self.result: Any = None
