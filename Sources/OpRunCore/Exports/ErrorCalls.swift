@@ -1,3 +1,5 @@
+// swift-format-ignore-file: AlwaysUseLowerCamelCase
+
 import COpRun
 
 /// For a getter. A fixed error has no record, only a code.

@@ -1,3 +1,5 @@
+// swift-format-ignore-file: AlwaysUseLowerCamelCase
+
 import COpRun
 
 @_cdecl("oprun_op_create") @implementation

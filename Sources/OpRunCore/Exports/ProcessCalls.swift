@@ -1,3 +1,5 @@
+// swift-format-ignore-file: AlwaysUseLowerCamelCase
+
 import COpRun
 
 @_cdecl("oprun_pool_set_max_threads") @implementation

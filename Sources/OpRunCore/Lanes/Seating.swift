@@ -91,7 +91,10 @@ extension Lane {
   @inline(__always)
   private func reserveSeat(for operation: Operation, asBarrier: Bool = false) throws(Code) -> Page {
     let priority = Int32(bitPattern: operation.fields.place)
-    guard !asBarrier, let page = fields.pages.last, page.fields.count < page.fields.capacity else {
+    // A later page may have come and gone, and then this one's seats would be out of order.
+    guard !asBarrier, let page = fields.pages.last, page.fields.count < page.fields.capacity,
+      page.fields.position &+ UInt64(page.fields.count) == fields.added
+    else {
       return try appendPage(priority: priority, asBarrier: asBarrier)
     }
     if priority != page.fields.priority { try page.mixPriorities() }
@@ -102,7 +105,7 @@ extension Lane {
   @inline(never)
   private func appendPage(priority: Int32, asBarrier: Bool) throws(Code) -> Page {
     let last = fields.pages.last
-    let isLarge = !asBarrier && last?.fields.flags.contains(.barrier) == false
+    let isLarge = !asBarrier && last?.fields.count ?? 0 >= Page.seats(in: .smallPage)
     var flags: Page.Flags = asBarrier ? .barrier : .empty
     if fields.$barrier || asBarrier && last != nil { flags.insert(.held) }
     let capacity = asBarrier ? 1 : Page.seats(in: isLarge ? .largePage : .smallPage)

@@ -99,11 +99,18 @@ enum Slab: Int {
   private func refill() throws(Code) -> UnsafeMutablePointer<Magazine> {
     guard let cache = Self.cache else { throw .noMemory }
     let hand = cache + rawValue * Self.magazines
-    if hand.pointee.cells.isEmpty { hand.pointee = try takeBlock() }
+    let isNew = hand.pointee.cells.isEmpty
+    if isNew { hand.pointee = try takeBlock() }
     let index = (0..<3).first { hand.pointee.cells[word: $0] != 0 } ?? 3
-    hand.pointee.word = hand.pointee.cells[word: index]
-    hand.pointee.wordStart = hand.pointee.start?.advanced(by: index * 64 * cellSize)
+    let start = hand.pointee.start.unsafelyUnwrapped + index * 64 * cellSize
+    var word = hand.pointee.cells[word: index]
+    (hand.pointee.word, hand.pointee.wordStart) = (word, start)
     hand.pointee.cells[word: index] = 0
+    // These are the cells that taking earlier ones has not fetched.
+    for _ in 0..<(hand.pointee.reach == 0 ? 64 : isNew ? lookahead : 0) where word != 0 {
+      prefetch(start + word.trailingZeroBitCount * cellSize)
+      word &= word - 1
+    }
     return hand
   }
 
@@ -113,13 +120,9 @@ enum Slab: Int {
       Self.emptyCache()
       taken = Arena.take(self)
     }
-    guard var magazine = taken, let start = magazine.start else { throw .noMemory }
-    if 2 * magazine.cells.count > cellsPerBlock {
+    guard var magazine = taken else { throw .noMemory }
+    if 8 * magazine.cells.count > 7 * cellsPerBlock {
       magazine.reach = UInt32(lookahead * cellSize)
-    }
-    var cells = magazine.cells
-    for _ in 0..<lookahead {
-      if let number = cells.popFirst() { prefetch(start + number * cellSize) }
     }
     return magazine
   }
