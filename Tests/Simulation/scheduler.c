@@ -39,7 +39,7 @@ static int find_thread_locals(struct dl_phdr_info *program, size_t size, void *u
 }
 
 bool is_thread_local(const void *address) {
-  return (uintptr_t)address - (uintptr_t)thread_locals < thread_locals_size;
+  return (uintptr_t)address - (uintptr_t)thread_locals < thread_locals_size || address == &errno;
 }
 
 static _Noreturn void resume(Thread *thread) {
