@@ -1,4 +1,6 @@
-/// An operation's edges. The first two are in this record, and each further two in another.
+import Synchronization
+
+/// An operation's edges. The first two are in this record, and each further two in an `Annex`.
 struct Ties: Record {
   struct Fields {
     @Packed var owner: Operation?
@@ -7,22 +9,51 @@ struct Ties: Record {
     var blockers: UInt32 = 0
     /// The oldest in a ring of its dependents' edges.
     @Packed var dependents: Edge?
-    var more = Buffer<Ties>()
+    @Packed fileprivate var annex: Annex?
+    fileprivate var isOfCompound = false
+  }
+
+  /// It has its owner and its edges where `Ties` has. The first one lists the others.
+  fileprivate struct Annex: Record {
+    struct Fields {
+      @Packed var owner: Operation?
+      var others = Buffer<Annex>()
+    }
+
+    let address: UnsafeMutableRawPointer
   }
 
   let address: UnsafeMutableRawPointer
 
+  /// See `Levels`. It is atomic only so that a push may read it under a neighbour's latch. Relaxed
+  /// is enough: meanwhile it can only move away from that neighbour's.
+  var level: Int {
+    @inline(__always) get { levelCell.pointee.load(ordering: .relaxed) }
+    @inline(__always) nonmutating set { levelCell.pointee.store(newValue, ordering: .relaxed) }
+  }
+
+  @inline(__always)
+  private var levelCell: UnsafeMutablePointer<Atomic<Int>> { (address + 24).typed() }
+
   @inline(__always)
   subscript(index: Int) -> Edge {
-    let ties = index < 2 ? self : fields.more[index / 2 &- 1]
-    return Edge(address: ties.address + 32 + 16 &* (index & 1))
+    guard index >= 2, let annex = fields.annex else { return Edge(index, in: address) }
+    return Edge(index, in: (index < 4 ? annex : annex.fields.others[index / 2 &- 2]).address)
   }
 
   @inline(__always)
   func free() {
-    for ties in fields.more { Slab.ties.free(ties.address) }
-    fields.more.discard()
+    if fields.$annex || fields.isOfCompound { freeRareParts() }
     Slab.ties.free(address)
+  }
+
+  @inline(never)
+  private func freeRareParts() {
+    if fields.isOfCompound { Graph.countTiedCompounds(-1) }
+    guard let annex = fields.annex else { return }
+    for other in annex.fields.others { Slab.ties.free(other.address) }
+    annex.fields.others.discard()
+    Slab.ties.free(annex.address)
   }
 
   @inline(__always)
@@ -67,6 +98,11 @@ struct Edge: Record {
 extension Edge {
   @inline(__always)
   init(packed: UInt32) { address = Arena.address(of: packed >> 2) + 16 &* Int(packed & 3) }
+
+  @inline(__always)
+  fileprivate init(_ index: Int, in cell: UnsafeMutableRawPointer) {
+    address = cell + 32 + 16 &* (index & 1)
+  }
 }
 
 extension Operation {
@@ -78,11 +114,15 @@ extension Operation {
     try Graph.connect(handle, other) { operation, dependency, isChecked throws(Code) in
       try operation.life.checkNotAdded()
       let isSafe = !operation.life.has(.awaited) || !dependency.life.has(.awaits)
-      guard isChecked || isSafe || dependency.life.isFinished else { return false }
+      guard isChecked || isSafe || dependency.life.isFinished else {
+        // The check needs their levels, and to have counted a compound.
+        _ = (try operation.ties(), try dependency.ties())
+        return false
+      }
       try operation.link(to: dependency, needsSuccess: needsSuccess, &effects)
       return true
     } check: { () throws(Code) in
-      try Graph.checkNoPath(from: .end(other), to: .start(handle), &effects)
+      try Graph.prepareEdge(from: handle, to: other, &effects)
     }
   }
 
@@ -103,6 +143,14 @@ extension Operation {
     dependency.life.insert(.awaited)
     Trace.record(.edge, dependency, self)
     if let theirs {
+      if theirs.level >= ours.level {
+        // Unless `Levels` has made them agree, one end is free to move.
+        if life.has(.awaited) {
+          theirs.level = ours.level &- 1
+        } else {
+          ours.level = theirs.level &+ 1
+        }
+      }
       theirs.append(edge)
       ours.fields.blockers &+= 1
       life.insert(.dependencies)
@@ -199,17 +247,24 @@ extension Operation {
   @inline(__always)
   private func ties() throws(Code) -> Ties {
     if let ties = fields.ties { return ties }
+    precondition(MemoryLayout<Ties.Fields>.size <= 24)
     let ties = try Ties(Ties.Fields(), in: .ties)
     ties.fields.owner = self
+    ties.level = 0
+    if life.kind == .compound {
+      ties.fields.isOfCompound = true
+      Graph.countTiedCompounds(1)
+    }
     fields.ties = ties
     return ties
   }
 
   @inline(never)
   private func extend(_ ties: Ties) throws(Code) {
-    try ties.fields.more.reserve(1)
-    let more = try Ties(Ties.Fields(), in: .ties)
-    more.fields.owner = self
-    try ties.fields.more.append(more)
+    let first = ties.fields.annex
+    try first?.fields.others.reserve(1)
+    let annex = try Ties.Annex(Ties.Annex.Fields(), in: .ties)
+    annex.fields.owner = self
+    if let first { try first.fields.others.append(annex) } else { ties.fields.annex = annex }
   }
 }
