@@ -91,8 +91,8 @@ extension Lane {
     return lane.handle
   }
 
-  /// Gives it the threads of the lane that its compound is on, or else the pool's. That lane has
-  /// a runner, so what is read of it here no longer changes.
+  /// Gives it the threads of the lane that its compound is on, or else the pool's. That lane is
+  /// attached, so what is read of it here no longer changes.
   @inline(__always)
   func attach(under lane: Lane?) {
     guard has(.unattached) else { return }
@@ -152,7 +152,8 @@ extension Lane {
       case .abandoned: has(.abandoned)
       default: false
       }
-    guard isOurDoing else { return list(error) }
+    // Copying a long list at each level of a deep nest would be quadratic.
+    guard isOurDoing, error.underlying.count <= 64 else { return list(error) }
     for own in error.underlying where own != child.fields.extras?.fields.reason { list(own) }
   }
 

@@ -31,16 +31,18 @@ struct NameIndex {
     throw .noMemory
   }
 
-  /// Visits those of this name that are not yet over, each locked, latest first, until `false`.
+  /// Visits the unfinished operations of this name, and the latest whose completions are still
+  /// due. Each is locked; the latest comes first; `false` stops it.
   fileprivate mutating func forEach(named name: CString, _ visit: (Operation) -> Bool) {
     let key = Self.hash(name)
-    var (next, newer) = (latest[key] ?? 0, UInt32(0))
+    var (next, newer, hasSeenFinished) = (latest[key] ?? 0, UInt32(0), false)
     while next != 0 {
       let (current, entry) = (next, entries[Int(next) - 1])
       next = entry.previous
       let operation = Operation.lockIfAlive(entry.operation)
       defer { operation?.unlock() }
-      if let operation, !operation.life.isDelivered {
+      if let operation, hasSeenFinished ? !operation.life.isFinished : !operation.life.isDelivered {
+        hasSeenFinished = hasSeenFinished || operation.life.isFinished
         newer = current
         if operation.name?.cString.equals(name) == true && !visit(operation) { return }
       } else if newer == 0 {

@@ -50,6 +50,10 @@ extension Lane {
   func setSuspended(_ isSuspended: Bool, _ effects: inout Effects) {
     fields.flags.set(.suspended, isSuspended)
     set(.suspended, isSuspended)
+    if !isSuspended && !has(.sweeping) {
+      fields.flags.remove(.stopped | .stopsRunning)
+      set(.stopped, false)
+    }
     cancelIfStuck(&effects)
   }
 

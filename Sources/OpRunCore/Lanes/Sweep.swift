@@ -25,7 +25,11 @@ extension Lane {
     if let reason, let details = try? details(), !details.fields.$reason {
       details.fields.reason = reason.held()
     }
-    guard !has(.sweeping) else { return }
+    if stopper == .program { effects.isCancelling = true }
+    guard !has(.sweeping) else {
+      if stopper == .program { effects.sweepAlongside(self) }
+      return
+    }
     fields.flags.insert(.sweeping)
     fields.holds += 1
     effects.sweep(self)
@@ -57,7 +61,8 @@ extension Lane {
     publish(&effects)
   }
 
-  private func sweep(includingRunning: Bool, _ effects: inout Effects) -> Flags {
+  /// Needs no latch. Returns how far the lane was stopped.
+  func sweep(includingRunning: Bool, _ effects: inout Effects) -> Flags {
     lock()
     let flags = fields.flags
     let reason = fields.details?.fields.reason?.held()
@@ -69,7 +74,8 @@ extension Lane {
     }
     let stop: Lifecycle.Stop =
       flags.contains(.abandoned) ? .abandoned : flags.contains(.queue) ? .cancelled : .byCompound
-    let stopper: Stopper = flags.contains(.stoppedByProgram) ? .program : .runtime
+    let stopper: Stopper =
+      flags.contains(.stoppedByProgram) && effects.isCancelling ? .program : .runtime
     Lane.forEachOperation(in: handle, &effects) { operation, effects in
       let isCompound = operation.life.kind == .compound
       if isCompound && stop == .abandoned {

@@ -29,9 +29,9 @@ extension Operation {
   @inline(__always)
   func add(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
     try life.checkNotAdded()
-    let isEmptyCompound = life.kind == .compound ? try checkChildren(mayShare: queue) : false
+    if life.kind == .compound && life.has(.tied) { try checkChildren(mayShare: queue) }
     try join(queue, asBarrier: asBarrier, &effects)
-    if isEmptyCompound { sealIfEmpty() }
+    if life.kind == .compound { settleChildren(&effects) }
   }
 
   @inline(never)

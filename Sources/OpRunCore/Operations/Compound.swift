@@ -90,8 +90,7 @@ extension Operation {
     -> Handle
   {
     if on != .none || child.life.isFinished { _ = try child.extras() }
-    let isEmptyCompound =
-      child.life.kind == .compound ? try child.checkChildren(mayShare: on) : false
+    try child.checkChildren(mayShare: on)
     let isStopped =
       if on != .none {
         try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)
@@ -101,25 +100,36 @@ extension Operation {
         try Lane.admit(child, toFamily: children, of: handle, &effects)
       }
     if on != .none || child.life.isFinished { child.fields.extras?.fields.parent = handle }
-    if isEmptyCompound { child.sealIfEmpty() }
+    child.settleChildren(&effects)
     if !child.life.isFinished { child.didAdd(isStopped: isStopped, &effects) }
     return child.life.kind == .compound ? child.memberLane?.audience ?? .none : .none
   }
 
-  /// Refuses a queue that a descendant is on (G2). Returns whether it has never had a child.
+  /// Refuses a queue that a descendant is on (G2).
   @inline(never)
-  func checkChildren(mayShare queue: Handle) throws(Code) -> Bool {
-    guard let lane = Lane.lockIfAlive(children) else { return false }
+  func checkChildren(mayShare queue: Handle) throws(Code) {
+    guard queue != .none, let lane = Lane.lockIfAlive(children) else { return }
     defer { lane.unlock() }
     if lane.fields.details?.fields.guests[queue.bits] != nil { throw .wouldDeadlock }
-    return lane.fields.added == 0
   }
 
+  /// It has been added. If it has no children by now, it takes none (G3).
   @inline(never)
-  func sealIfEmpty() {
-    guard let lane = Lane.lockIfAlive(children) else { return }
+  func settleChildren(_ effects: inout Effects) {
+    guard let lane = lockChildren() else { return }
     if lane.fields.added == 0 { lane.fields.flags.insert(.closed) }
-    lane.unlock()
+    lane.publish(&effects)
+  }
+
+  /// Locks its children's lane, and gives that its threads if they are known by now.
+  @inline(never)
+  private func lockChildren() -> Lane? {
+    guard children != .none else { return nil }
+    let host = seat?.page.lane
+    let isKnown = host != nil && (parent == .none || memberLane?.ifUnattached == nil)
+    let lane = Lane.lockIfAlive(children)
+    if isKnown { lane?.attach(under: host) }
+    return lane
   }
 
   /// A compound's body. It unlocks for a while.
@@ -146,7 +156,7 @@ extension Operation {
   }
 
   func stopChildren(by stopper: Stopper, isAbandoned: Bool = false, _ effects: inout Effects) {
-    guard let lane = Lane.lockIfAlive(children) else { return }
+    guard let lane = lockChildren() else { return }
     let reason = fields.extras?.fields.reason
     lane.stop(isAbandoned ? .abandoned : .stopsRunning, reason: reason, by: stopper, &effects)
     lane.publish(&effects)
@@ -155,7 +165,7 @@ extension Operation {
   /// It ends without starting, so it takes the errors of the children that have ended so far.
   @inline(never)
   func stopUnstartedChildren(_ effects: inout Effects) {
-    guard let lane = Lane.lockIfAlive(children) else { return }
+    guard let lane = lockChildren() else { return }
     lane.stop(.stopsRunning, reason: nil, by: .runtime, &effects)
     lane.fields.flags.insert(.closed | .mayEnd)
     let summary = lane.takeSummary()

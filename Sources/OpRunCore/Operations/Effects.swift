@@ -14,6 +14,12 @@ struct Effects {
   private var handlers = Fifo<Task>()
   /// While this is set, sweeps leave the lanes of an abandoned compound in the list below.
   var isAbandoning = false
+  /// The program's own cancel is under way, so handlers may run on this thread.
+  var isCancelling = false
+  /// It must not run the program's `destroy` functions, so it leaves endings to the pool.
+  var isWatchers = false
+  /// A lane that another thread is sweeping, and that the program's cancel cannot wait for.
+  @Packed private var sharedSweep: Lane?
   var abandonedLanes = Fifo<Sweep>()
 
   @inline(__always)
@@ -33,6 +39,14 @@ struct Effects {
     isPending = true
   }
 
+  /// The lane is locked.
+  mutating func sweepAlongside(_ lane: Lane) {
+    guard !$sharedSweep else { return }
+    lane.fields.holds += 1
+    sharedSweep = lane
+    isPending = true
+  }
+
   mutating func sweepAgain(_ lane: Lane) {
     secondSweeps.append(Sweep(lane))
     isPending = true
@@ -40,6 +54,10 @@ struct Effects {
 
   /// For an operation that has no callback to run on its own lane.
   mutating func end(_ operation: Operation) {
+    guard !isWatchers else {
+      operation.life.insert(.endsOnPool)
+      return Pool.existingCommonLane.post(Task(operation), &self)
+    }
     endings.append(Task(operation))
     isPending = true
   }
@@ -70,7 +88,9 @@ struct Effects {
   /// for one lane, whose latch is busy.
   @inline(__always)
   mutating func dropHold(on lane: Lane) {
-    guard ThreadState.current.owedLane == lane else { return owe(lane) }
+    guard ThreadState.current.owedLane == lane, ThreadState.current.owedHolds < 4096 else {
+      return owe(lane)
+    }
     ThreadState.current.owedHolds &+= 1
   }
 
@@ -100,21 +120,41 @@ struct Effects {
   @inline(never)
   mutating func performBurials() throws(Forked) {
     while hasBurials {
+      performSweeps()
       performWakes()
       let parcel = deadExtras.popFirst()?.dispose(&self) ?? deadErrors.popFirst()?.dispose(&self)
       do { try ThreadState.call { parcel?.destroy() } } catch { throw abort() }
     }
   }
 
-  /// Every sweep ends before any cancel handler runs (G6).
+  /// They run none of the program's code, and all end before any of that does (G6).
+  @inline(never)
+  private mutating func performSweeps() {
+    var shared: Lane?
+    while true {
+      if let sweep = sweeps.popFirst() {
+        sweep.lane.sweepUnstarted(&self)
+      } else if shared == nil, let lane = sharedSweep {
+        shared = lane
+        _ = lane.sweep(includingRunning: false, &self)
+      } else if let sweep = secondSweeps.popFirst() {
+        sweep.lane.sweepRunning(&self)
+      } else if let lane = shared {
+        (shared, sharedSweep) = (nil, nil)
+        _ = lane.sweep(includingRunning: true, &self)
+        lane.dropHolds(1, &self)
+      } else {
+        return
+      }
+    }
+  }
+
   @inline(never)
   private mutating func performAll() throws(Forked) {
     while true {
       performWakes()
-      if let sweep = sweeps.popFirst() {
-        sweep.lane.sweepUnstarted(&self)
-      } else if let sweep = secondSweeps.popFirst() {
-        sweep.lane.sweepRunning(&self)
+      if $sharedSweep || !sweeps.isEmpty {
+        performSweeps()
       } else if let operation = endings.popFirst()?.operation {
         try operation.endWithoutCallbacks(&self)
       } else if let chore = chores.popFirst() {

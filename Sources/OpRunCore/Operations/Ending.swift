@@ -88,14 +88,25 @@ extension Operation {
   func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     lock()
     guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }
-    if fields.$extras, let lane = seat?.page.lane, lane != runner.lane, !runner.isAbandoning {
-      lane.post(Task(self), &effects)
+    guard !life.has(.endsOnPool) else {
+      life.remove(.endsOnPool)
+      unlock()
+      return try endWithoutCallbacks(&effects)
+    }
+    if fields.$extras, isAway(from: runner) {
+      lane?.post(Task(self), &effects)
       return unlock()
     }
     life.remove(.posted)
     if life.has(.attachDue) { attachChildren(on: runner, &effects) }
     guard life.has(.attemptDue) else { return try deliver(handle, on: runner, &effects) }
     try resume(on: runner, &effects)
+  }
+
+  /// A child with `on` can be due in its family, and a promise can be adopted at any moment.
+  @inline(never)
+  private func isAway(from runner: Runner) -> Bool {
+    life.has(.seated) && lane != runner.lane && !runner.isAbandoning
   }
 
   @inline(never)
@@ -108,7 +119,10 @@ extension Operation {
     }
     let isDue = life.phase == .pausing && !life.has(.timer)
     let admission = isDue ? seat?.page.lane.admitRetry() : nil
-    if case .now = admission { return try runOutOfLine(on: runner, &effects) }
+    if case .now = admission {
+      route(&effects)
+      return try runOutOfLine(on: runner, &effects)
+    }
     if case .at(let time) = admission {
       life.insert(.timer)
       timer?.arm(at: time, &effects)
@@ -139,8 +153,12 @@ extension Operation {
   @inline(always)
   func deliver(_ handle: Handle, on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.insert(.delivering)
-    if life.has(.eventsDue), let runner { try deliverEvents(on: runner, &effects) }
-    guard life.canDeliver else {
+    var isHome = true
+    if life.has(.eventsDue), let runner {
+      try deliverEvents(on: runner, &effects)
+      isHome = !isAway(from: runner)
+    }
+    guard life.canDeliver && isHome else {
       life.remove(.delivering)
       route(&effects)
       return unlock()

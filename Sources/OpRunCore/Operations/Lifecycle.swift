@@ -75,6 +75,8 @@ struct Lifecycle: Equatable {
     static var attachDue: Marks { Marks(rawValue: 1 << 24) }
     /// Its pause is over, and it still has its slot.
     static var attemptDue: Marks { Marks(rawValue: 1 << 25) }
+    /// The watcher has posted it to the common lane, only for a worker to retire it.
+    static var endsOnPool: Marks { Marks(rawValue: 1 << 31) }
     static var errands: Marks { .eventsDue | .attachDue | .attemptDue }
 
     static var observed: Marks { Marks(rawValue: 1 << 26) }

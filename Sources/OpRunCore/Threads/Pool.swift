@@ -78,6 +78,7 @@ enum Pool {
     let race = bulletin.commonLane.compareExchange(
       expected: 0, desired: lane.packed, ordering: .acquiringAndReleasing)
     if !race.exchanged {
+      lane.lock()
       lane.invalidate()
       lane.recycle()
     }

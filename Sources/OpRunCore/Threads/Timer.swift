@@ -99,6 +99,7 @@ struct Timer: Record, Heaped {
 
 extension Timer {
   init(for target: Handle) throws(Code) {
+    _ = try Pool.commonLane()
     try Watcher.start()
     try self.init(Fields(target: target), in: .timer)
   }

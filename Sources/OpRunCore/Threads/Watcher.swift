@@ -98,6 +98,7 @@ struct Watcher {
     while true {
       let ticket = Self.doorbell.futex.word.load(ordering: .acquiring)
       var effects = Effects()
+      effects.isWatchers = true
       Timer.fireDue(&effects)
       if nextTick.hasPassed { tick(&effects) } else { quickenIfAsked() }
       effects.owe(nil)
