@@ -130,7 +130,8 @@ size_t oprun_error_underlying_count(oprun_error *error);
 /* Null past the last. */
 oprun_error *oprun_error_underlying(oprun_error *error, size_t index);
 /* Prints the tree, one error a line, with control characters escaped (E4). As snprintf does,
- * it writes at most `size` bytes with the terminator, and returns the whole text's length. */
+ * it writes at most `size` bytes with the terminator, and returns the whole text's length. The
+ * last line has no newline. */
 size_t oprun_error_describe(oprun_error *error, char *buffer, size_t size);
 
 /* ---- Operations ---- */
@@ -205,7 +206,7 @@ oprun_code oprun_op_set_result(oprun_op *op, void *value, oprun_destroy_fn destr
 /* Reports success (null) or an error, which it freezes and keeps alive. A bad error handle
  * gives BAD_HANDLE and fails the operation with that. BAD_ARGUMENT for a compound. */
 oprun_code oprun_op_finish(oprun_op *op, oprun_error *error);
-/* oprun_error_create, finish and release in one call. */
+/* oprun_error_create, finish and release in one call, so with that one's fallbacks. */
 oprun_code oprun_op_fail(oprun_op *op, const char *domain, int64_t code, const char *message);
 
 /* At any time. */
@@ -240,7 +241,8 @@ oprun_code oprun_op_cancel(oprun_op *op);
 oprun_code oprun_op_cancel_with(oprun_op *op, oprun_error *reason);
 /* Blocks until it has ended and its completions without `on` have run. OK for success, FAILED
  * for any error, NOT_FINISHED when the time is up. Unless the time is 0, WOULD_DEADLOCK if the
- * caller itself stands in the way (Q8). */
+ * caller itself stands in the way (Q8). Completions that were registered after the end count too,
+ * except for a caller that is inside a callback or is their loop's thread. */
 oprun_code oprun_op_wait(oprun_op *op, int64_t timeout_ms);
 
 /* One of the states; 0 for a bad handle. */

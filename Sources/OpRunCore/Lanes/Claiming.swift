@@ -264,32 +264,4 @@ extension Lane {
     }
     return fields.activeCount > 0
   }
-
-  // MARK: Counts. They are exact, as runners publish what they have yet to book.
-
-  var outcomes: Outcomes {
-    var outcomes = fields.finished
-    forEachRunner { outcomes += $0.unbookedOutcomes }
-    porch.inboxLatch.lock()
-    outcomes += porch.finished
-    porch.inboxLatch.unlock()
-    return outcomes
-  }
-
-  /// The operations that have not finished.
-  @inline(never)
-  var count: UInt64 { fields.added - outcomes.total }
-
-  @inline(never)
-  var isIdle: Bool {
-    var retired: UInt32 = 0
-    forEachRunner { retired += $0.unbookedRetirements }
-    return fields.seated == retired && fields.expected == 0
-  }
-
-  @inline(__always)
-  var hasRoom: Bool {
-    guard has(.hasCapacity), let capacity = fields.details?.fields.capacity else { return true }
-    return fields.seated < capacity || count < capacity
-  }
 }

@@ -1,7 +1,5 @@
 import COpRun
 
-enum Outcome: Int { case succeeded, failed, cancelled }
-
 // The end, in the order of rule O3: finish, deliver, retire.
 extension Operation {
   /// Whether `finish` would have nothing to do but to change the phase.
@@ -106,7 +104,7 @@ extension Operation {
   /// A child with `on` can be due in its family, and a promise can be adopted at any moment.
   @inline(never)
   private func isAway(from runner: Runner) -> Bool {
-    life.has(.seated) && lane != runner.lane && !runner.isAbandoning
+    life.has(.seated) && lane != runner.lane && !runner.isInCall
   }
 
   @inline(never)
@@ -234,7 +232,7 @@ extension Operation {
   private func retire(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.close()
     if fields.$ties || effects.hasBurials { try letGo(&effects) }
-    guard let runner, runner.books, !fields.$extras else {
+    guard let runner, !runner.isInCall, !fields.$extras else {
       return try retireSlowly(on: runner, &effects)
     }
     let departure = Departure(
@@ -264,7 +262,7 @@ extension Operation {
     let (memberSeat, hasPermit) = (fields.extras?.fields.memberSeat, !life.has(.needsPermit))
     fields.extras?.fields.memberSeat = nil
     try leave(for: lane, &effects)
-    if let runner, runner.books, lane == runner.lane {
+    if let runner, !runner.isInCall, lane == runner.lane {
       runner.record(own)
     } else {
       lane?.vacate(own, &effects)
