@@ -42,6 +42,7 @@ extension Lane {
       guard isIdle else { throw .busy }
       try loop.close()
       fields.flags.insert(.closed)
+      Watcher.trimIfAbsent(atOnce: true)
     }
     try dropReference()
     cancelIfStuck(&effects)

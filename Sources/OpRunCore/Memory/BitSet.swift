@@ -47,15 +47,6 @@ struct BitSet {
     for index in 0..<4 { words[index] &= ~other.words[index] }
   }
 
-  @inline(__always)
-  mutating func popFirst() -> Int? {
-    let index = words[0] != 0 ? 0 : words[1] != 0 ? 1 : words[2] != 0 ? 2 : 3
-    let word = words[index]
-    guard word != 0 else { return nil }
-    words[index] = word & (word &- 1)
-    return index &* 64 &+ word.trailingZeroBitCount
-  }
-
   /// The lowest `limit` members.
   @inline(never)
   func prefix(_ limit: Int) -> BitSet {

@@ -113,7 +113,7 @@ struct Loop: Record {
     loop.header.latch.lock()
     loop.fields.isDraining = false
     loop.publish(afresh: true)
-    Watcher.trimIfDueAndAbsent()
+    Watcher.trimIfAbsent(atOnce: false)
     if !isDone { throw .notFinished }
   }
 

@@ -73,16 +73,17 @@ struct Watcher {
     if isNew.exchanged && doorbell.exists.load(ordering: .relaxed) { ring() }
   }
 
-  /// A program with only loop queues has no watcher, so its drains do this.
-  static func trimIfDueAndAbsent() {
-    if !doorbell.exists.load(ordering: .relaxed) { _ = trimIfDue() }
+  /// A program with only loop queues has no watcher, so its drains do this. The last release of a
+  /// loop does not wait for the time, as no drain may follow.
+  static func trimIfAbsent(atOnce: Bool) {
+    if !doorbell.exists.load(ordering: .relaxed) { _ = trimIfDue(atOnce: atOnce) }
   }
 
   /// Returns when it is due next.
-  private static func trimIfDue() -> Time {
+  private static func trimIfDue(atOnce: Bool = false) -> Time {
     let time = Time(nanoseconds: doorbell.trimTime.load(ordering: .relaxed))
     guard time != .zero else { return .never }
-    guard time.hasPassed else { return time }
+    guard atOnce || time.hasPassed else { return time }
     doorbell.trimTime.store(0, ordering: .relaxed)
     Arena.trim()
     return .never

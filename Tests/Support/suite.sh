@@ -2,7 +2,7 @@
 # Shared by the Faults, Guest and Size suites. Their `run` scripts take [SECONDS [SEED]]: each test
 # that uses chance begins at SEED, and goes on with further seeds for SECONDS.
 # shellcheck source=Tests/Support/common.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../Support/common.sh"
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 export TEST_SOAK=${1:-0} TEST_SEED=${2:-1}
 export TEST_SECONDS=${TEST_SECONDS:-$((TEST_SOAK + 120))}
@@ -18,9 +18,9 @@ build() {
   core_object plain
   mkdir -p "$out/$suite"
   mapfile -t sources < <(printf '%s\n' "$root/Tests/$suite"/*.c "$root/Tests/Rules/harness.c" \
-    "$root/Tests/Guest/process.c" | sort -u)
+    "$root/Tests/Support/process.c")
   "$clang" -std=gnu11 -D_GNU_SOURCE= -O1 -g "${warnings[@]}" -I "$root/include" \
-    -I "$root/Tests/Rules" -I "$root/Tests/Guest" "${sources[@]}" "$out/core/plain.o" \
+    -I "$root/Tests/Rules" -I "$root/Tests/Support" "${sources[@]}" "$out/core/plain.o" \
     -Wl,--gc-sections "${wrapped[@]/#/-Wl,--wrap=}" -pthread -lm -o "$program"
 }
 
