@@ -275,6 +275,19 @@ static void cancel_against_last_child(void) {
   race(cancel, finish_other);
 }
 
+static void cancel_and_finish_sibling(void) {
+  cancel();
+  finish_if_owed(other + 1);
+}
+
+// The first child's success sets off the policy, which is cancelling the second meanwhile.
+static void cancel_against_policy(void) {
+  begin_with_child(OPRUN_CANCEL_ON_SUCCESS, (Plan){0});
+  add_child(op, create_op((Plan){.kind = ASYNC, .finishes_later = true}), NULL);
+  driver_settle();
+  race(finish_other, cancel_and_finish_sibling);
+}
+
 static void cancel_against_first_child(void) {
   begin(ALWAYS, OPRUN_SERIAL);
   op = make_compound(OPRUN_SERIAL, OPRUN_RUN_ALL);
@@ -291,16 +304,29 @@ static void child_against_child(void) {
 }
 
 const Scenario small_scenarios[] = {
-    SCENARIO(cancel_against_start),      SCENARIO(cancel_against_add),
-    SCENARIO(cancel_against_finish),     SCENARIO(cancel_against_handler),
-    SCENARIO(handler_is_never_lost),     SCENARIO(cancel_against_release),
-    SCENARIO(cancel_all_against_resume), SCENARIO(timeout_against_finish),
-    SCENARIO(release_against_release),   SCENARIO(sleep_against_wake),
-    SCENARIO(wake_against_wake),         SCENARIO(seat_against_seat),
-    SCENARIO(wait_against_finish),       SCENARIO(room_against_finish),
-    SCENARIO(poll_against_add),          SCENARIO(edge_against_finish),
-    SCENARIO(edge_against_edge),         SCENARIO(listener_against_finish),
-    SCENARIO(shutdown_against_add),      SCENARIO(new_child_against_last_child),
-    SCENARIO(cancel_against_last_child), SCENARIO(cancel_against_first_child),
-    SCENARIO(child_against_child),       {NULL, NULL},
+    SCENARIO(cancel_against_start),
+    SCENARIO(cancel_against_add),
+    SCENARIO(cancel_against_finish),
+    SCENARIO(cancel_against_handler),
+    SCENARIO(handler_is_never_lost),
+    SCENARIO(cancel_against_release),
+    SCENARIO(cancel_all_against_resume),
+    SCENARIO(timeout_against_finish),
+    SCENARIO(release_against_release),
+    SCENARIO(sleep_against_wake),
+    SCENARIO(wake_against_wake),
+    SCENARIO(seat_against_seat),
+    SCENARIO(wait_against_finish),
+    SCENARIO(room_against_finish),
+    SCENARIO(poll_against_add),
+    SCENARIO(edge_against_finish),
+    SCENARIO(edge_against_edge),
+    SCENARIO(listener_against_finish),
+    SCENARIO(shutdown_against_add),
+    SCENARIO(new_child_against_last_child),
+    SCENARIO(cancel_against_last_child),
+    SCENARIO(cancel_against_policy),
+    SCENARIO(cancel_against_first_child),
+    SCENARIO(child_against_child),
+    {NULL, NULL},
 };
