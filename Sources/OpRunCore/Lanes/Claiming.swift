@@ -186,6 +186,7 @@ extension Lane {
     if limit > 64 && page != fields.pages.last { page.prefetch() }
     page.fields.pins &+= 1
     fields.slots &+= 1
+    if runner.fields.wantsSpareSlots { lendSpareSlots(to: runner, upTo: seats.count - 1) }
     if has(.prioritized) {
       let others = fields.runnerCount > 1 ? porch.claimedPriority : .max
       porch.claimedPriority = min(others, priority)
@@ -193,6 +194,16 @@ extension Lane {
     if has(.hasRate) { fields.details?.fields.rate.take() }
     runner.begin(seats, on: page, of: self)
     return page
+  }
+
+  /// Saves async work a claim for each operation.
+  @inline(never)
+  private func lendSpareSlots(to runner: Runner, upTo count: Int) {
+    runner.fields.wantsSpareSlots = false
+    guard isBrisk, fields.runnerCount == 1, !has(.onLoop) else { return }
+    let spare = min(UInt32(count), fields.width - fields.slots)
+    fields.slots += spare
+    runner.fields.spareSlots.store(spare, ordering: .relaxed)
   }
 
   /// A page's rank can be too high, as cancelling or a new priority does not lower it.
@@ -240,7 +251,7 @@ extension Lane {
     let tally = runner.fields.tally
     runner.fields.page = nil
     if !tally.unclaimed.isEmpty { giveBack(tally.unclaimed, to: page) }
-    if tally.hasSlot { fields.slots &-= 1 }
+    fields.slots &-= runner.takeSpareSlots() &+ (tally.hasSlot ? 1 : 0)
     if has(.hasRate) && !tally.didStart { fields.details?.fields.rate.refund() }
     fields.holds &+= tally.holds
     fields.seated &-= UInt32(tally.retired)
@@ -256,6 +267,7 @@ extension Lane {
       guard !runner.fields.isStalled, Pool.tick &- runner.fields.tick >= 2 else { return }
       runner.fields.isStalled = true
       fields.activeCount -= 1
+      fields.slots -= runner.takeSpareSlots()
       fields.stride = 1
       porch.familyStride.store(1, ordering: .relaxed)
       guard let page = runner.fields.page, runner.fields.seats.count > 1 else { return }

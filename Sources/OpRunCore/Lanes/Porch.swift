@@ -84,7 +84,8 @@ extension Lane {
     porch.inbox.append(task)
     porch.inboxLatch.unlock()
     fields.flags.insert(.inboxFilled)
-    haltRunners()
+    // A brisk claim ends within microseconds, or else the watcher ends it.
+    if !isBrisk || has(.onLoop) { haltRunners() }
     publish(&effects)
   }
 

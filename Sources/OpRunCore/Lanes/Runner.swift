@@ -37,6 +37,8 @@ struct Runner: Equatable {
     var callbacks: UInt32 = 0
     var pace = Pace()
     var owesClaim = false
+    /// Its last claim had async work.
+    var wantsSpareSlots = false
 
     // Written under the lane's latch.
     var next: Runner?
@@ -52,6 +54,8 @@ struct Runner: Equatable {
     let failed = Atomic<UInt32>(0)
     let cancelled = Atomic<UInt32>(0)
     let retirements = Atomic<UInt32>(0)
+    /// Further slots for its claim, which the watcher may take back. Only a count, so relaxed.
+    let spareSlots = Atomic<UInt32>(0)
   }
 
   /// Compounds nested deeper than this go through the run list, so the stack stays shallow.

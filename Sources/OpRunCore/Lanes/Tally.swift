@@ -13,8 +13,24 @@ extension Runner {
   }
 
   @inline(__always) func didStart() { fields.tally.didStart = true }
-  /// An operation keeps the slot of this runner's claim, which ends with that.
-  @inline(__always) func giveAwaySlot() { fields.tally.hasSlot = false }
+
+  /// An operation keeps the slot of this runner's claim. That ends unless there is a spare one.
+  @inline(never)
+  func giveAwaySlot() {
+    fields.wantsSpareSlots = true
+    let spare = fields.spareSlots.load(ordering: .relaxed)
+    fields.tally.hasSlot =
+      spare > 0
+      && fields.spareSlots.compareExchange(expected: spare, desired: spare - 1, ordering: .relaxed)
+        .exchanged
+  }
+
+  @inline(__always)
+  func takeSpareSlots() -> UInt32 {
+    fields.spareSlots.load(ordering: .relaxed) == 0
+      ? 0 : fields.spareSlots.exchange(0, ordering: .relaxed)
+  }
+
   @inline(__always) func callbackReturned() { fields.callbacks &+= 1 }
 
   @inline(__always)
