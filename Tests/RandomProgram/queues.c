@@ -33,8 +33,9 @@ void set_suspended(Queue *queue, bool suspended) {
   bool changes = queue->suspension % 2 != suspended;
   if (suspended && queue->released) queue->may_cancel = true;
   if (changes && !suspended) queue->suspension++;
-  check_queue_call(queue, (suspended ? oprun_queue_suspend : oprun_queue_resume)(queue->handle));
-  if (changes && suspended) queue->suspension++;
+  oprun_code code = (suspended ? oprun_queue_suspend : oprun_queue_resume)(queue->handle);
+  check_queue_call(queue, code);
+  if (changes && suspended && code == OPRUN_OK) queue->suspension++;
   queue->claimed = false;
 }
 
