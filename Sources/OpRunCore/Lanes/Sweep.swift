@@ -19,7 +19,7 @@ extension Lane {
   /// From now on nothing starts, and newcomers are cancelled.
   func stop(_ extent: Flags, reason: Failure?, by stopper: Stopper, _ effects: inout Effects) {
     let wanted = extent | .stopped | (extent.contains(.abandoned) ? .stopsRunning : .empty)
-    guard !fields.flags.contains(wanted), !has(.ended) else { return }
+    guard !has(.ended), has(.sweeping) || !fields.flags.contains(wanted) else { return }
     fields.flags.insert(stopper == .program ? wanted | .stoppedByProgram : wanted)
     set(.stopped, true)
     if let reason, let details = try? details(), !details.fields.$reason {
@@ -27,7 +27,7 @@ extension Lane {
     }
     if stopper == .program { effects.isCancelling = true }
     guard !has(.sweeping) else {
-      if stopper == .program { effects.sweepAlongside(self) }
+      if stopper == .program && !has(.abandoned) { effects.sweepAlongside(self) }
       return
     }
     fields.flags.insert(.sweeping)

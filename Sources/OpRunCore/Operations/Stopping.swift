@@ -10,7 +10,11 @@ extension Operation {
     _ stop: Lifecycle.Stop, reason: Failure? = nil, by stopper: Stopper, _ effects: inout Effects
   ) throws(Code) {
     let step = try life.stop(stop)
-    guard step != .nothing else { return }
+    guard step != .nothing else {
+      // Another thread's cancel may have yet to reach the children.
+      if stop == .cancelled && life.kind == .compound { stopChildren(by: stopper, &effects) }
+      return
+    }
     if reason != nil || fields.$extras || fields.$error || life.kind == .compound
       || life.kind == .promise
     {
