@@ -44,7 +44,7 @@ extension Lane {
   }
 
   /// Its work is so short that a second runner would only get in the way of the first.
-  @inline(__always) var isBrisk: Bool { fields.stride >= 24 }
+  @inline(__always) var isBrisk: Bool { fields.stride >= Pace.briskStride }
   @inline(__always) private var hasTasks: Bool { has(.inboxFilled) || !fields.due.isEmpty }
 
   @inline(__always)

@@ -5,9 +5,10 @@ import Synchronization
 /// lane have the thread, and when to let work gather.
 struct Pace {
   /// How long a claim should take: long beside a contended latch, short beside any latency.
-  private static var claimTime: Time { .microseconds(16) }
+  private static var claimTime: Time { .microseconds(32) }
+  /// From this stride on, an operation takes under 700 ns.
+  static var briskStride: UInt8 { 48 }
   private static var turnTime: Time { .microseconds(100) }
-  private static var restTime: Time { .microseconds(4) }
 
   /// Operations and tasks since the clock was last read.
   var work = 0
@@ -86,7 +87,12 @@ struct Pace {
       && !lane.has(.watched | .roomWatched) && lane.fields.activeCount == 1 && !Pool.isContended
   }
 
-  static func rest() { _ = spin(for: restTime) { false } }
+  /// A steady stream of adds is worth a longer rest than a small batch, whose sender may be
+  /// waiting, or than callbacks that are due.
+  func restTime(in lane: Lane) -> Time {
+    let isStream = lane.fields.slots == 0 && !lane.has(.inboxFilled)
+    return .microseconds(isStream ? Int64(min(max((workSinceRest + work) / 3, 3), 50)) : 3)
+  }
 
   /// If nothing came, any work is the runner's own doing, and resting only delays it.
   mutating func didRest(wasUseful: Bool) {

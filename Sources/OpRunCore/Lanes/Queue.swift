@@ -115,6 +115,7 @@ extension Lane {
     let deadline = timeout.fromNow
     lane.lock()
     defer { lane.unlock() }
+    if timeout > .zero { lane.haltRunners() }
     while !lane.isIdle {
       guard timeout > .zero, lane.waitForChange(.watched, until: deadline) else {
         throw .notFinished

@@ -90,7 +90,7 @@ struct Runner: Equatable {
   /// The stride for the family of a compound that it starts. A slow host measures each afresh.
   var familyStride: UInt8 {
     let hint = lane?.porch.familyStride.load(ordering: .relaxed) ?? 1
-    return fields.pace.isBrisk ? hint : min(hint, 23)
+    return fields.pace.isBrisk ? hint : min(hint, Pace.briskStride - 1)
   }
 
   /// Whether any runner on this thread passes the test, innermost first.
@@ -179,10 +179,11 @@ struct Runner: Equatable {
   /// Taking each operation as it comes would cost the thread that adds them a cache miss each.
   @inline(never)
   private func letWorkGather(in lane: Lane, _ effects: inout Effects) throws(Forked) {
-    let before = lane.arrivals
+    let (before, halt, time) = (lane.arrivals, lane.halt, fields.pace.restTime(in: lane))
     lane.publish(&effects)
     try effects.perform()
-    Pace.rest()
+    // A thread that begins to wait for the queue cuts it short.
+    _ = spin(for: time) { lane.halt != halt }
     lane.lock()
     lane.welcomeBack(self)
     fields.pace.didRest(wasUseful: lane.arrivals != before)

@@ -6,11 +6,14 @@ protocol Packable: Equatable {
 
 /// Stores an optional reference in four bytes.
 @propertyWrapper
-struct Packed<Value: Packable> {
+struct Packed<Value: Packable>: Equatable {
   private var bits: UInt32 = 0
 
   @inline(__always)
   init() {}
+
+  @inline(__always)
+  init(_ value: Value) { bits = value.packed }
 
   var wrappedValue: Value? {
     @inline(__always) get { bits == 0 ? nil : Value(packed: bits) }

@@ -8,7 +8,7 @@ struct Ties: Record {
     var count: UInt32 = 0
     var blockers: UInt32 = 0
     /// The oldest in a ring of its dependents' edges.
-    @Packed var dependents: Edge?
+    var dependents = Packed<Edge>()
     @Packed fileprivate var annex: Annex?
     fileprivate var isOfCompound = false
   }
@@ -58,20 +58,25 @@ struct Ties: Record {
 
   @inline(__always)
   fileprivate func append(_ edge: Edge) {
-    let first = fields.dependents ?? edge
-    let last = first == edge ? edge : first.fields.previous.unsafelyUnwrapped
-    (edge.fields.previous, edge.fields.next) = (last, first)
-    (last.fields.next, first.fields.previous) = (edge, edge)
-    fields.dependents = first
+    let link = Packed(edge)
+    guard let first = fields.dependents.wrappedValue else {
+      (edge.fields.previous, edge.fields.next, fields.dependents) = (link, link, link)
+      return
+    }
+    (edge.fields.previous, edge.fields.next) = (first.fields.previous, fields.dependents)
+    first.fields.previous.wrappedValue?.fields.next = link
+    first.fields.previous = link
   }
 
+  /// `link` is the edge, packed.
   @inline(__always)
-  fileprivate func remove(_ edge: Edge) {
+  fileprivate func remove(_ edge: Edge, _ link: Packed<Edge>) {
     let (previous, next) = (edge.fields.previous, edge.fields.next)
-    previous?.fields.next = next
-    next?.fields.previous = previous
-    if fields.dependents == edge { fields.dependents = next == edge ? nil : next }
-    edge.fields.next = nil
+    edge.fields.next = Packed()
+    if fields.dependents == link { fields.dependents = next == link ? Packed() : next }
+    guard next != link else { return }
+    previous.wrappedValue?.fields.next = next
+    next.wrappedValue?.fields.previous = previous
   }
 }
 
@@ -80,8 +85,8 @@ struct Ties: Record {
 struct Edge: Record {
   struct Fields {
     @Packed var dependency: Operation?
-    @Packed var previous: Edge?
-    @Packed var next: Edge?
+    var previous = Packed<Edge>()
+    var next = Packed<Edge>()
     var needsSuccess: Bool
   }
 
@@ -166,17 +171,19 @@ extension Operation {
 
   /// Stops at the first `false`.
   func forEachDependent(_ visit: (Operation) -> Bool) {
-    guard let first = fields.ties?.fields.dependents else { return }
+    guard let first = fields.ties?.fields.dependents.wrappedValue else { return }
     var edge = first
-    while visit(edge.dependent), let next = edge.fields.next, next != first { edge = next }
+    while visit(edge.dependent), let next = edge.fields.next.wrappedValue, next != first {
+      edge = next
+    }
   }
 
   /// It may unlock for a while.
-  @inline(never)
+  @inline(always)
   func releaseDependents(_ effects: inout Effects) {
     guard let ties = fields.ties else { return }
     var backoff = Backoff()
-    while let edge = ties.fields.dependents {
+    while let edge = ties.fields.dependents.wrappedValue {
       let dependent = edge.dependent
       edge.prefetchFollower()
       dependent.prefetchFollower()
@@ -184,7 +191,7 @@ extension Operation {
         standAside(&backoff)
         continue
       }
-      ties.remove(edge)
+      ties.remove(edge, ties.fields.dependents)
       dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects)
       dependent.unlock()
       backoff = Backoff()
@@ -204,8 +211,8 @@ extension Operation {
         continue
       }
       ties.fields.count &-= 1
-      if edge.fields.$next {
-        dependency.fields.ties?.remove(edge)
+      if edge.fields.next.projectedValue {
+        dependency.fields.ties?.remove(edge, Packed(edge))
         ties.fields.blockers &-= 1
         if ties.fields.blockers == 0 { life.remove(.dependencies) }
       }

@@ -169,8 +169,8 @@ struct Operation: Checked {
 
   @inline(never)
   private func freeRetired(_ effects: inout Effects) {
-    if let lane { effects.dropHold(on: lane) }
-    free(&effects)
+    if fields.place != 0 { effects.dropHold(on: Lane(packed: fields.place)) }
+    freeInLine(&effects)
   }
 
   /// Unlocks it for good. Whatever runs the program's code is left to `effects`.

@@ -16,6 +16,8 @@ struct Watcher {
   }
 
   private static var tickTime: Time { .milliseconds(1) }
+  /// The tick between the operations of a trickle, which would otherwise pay for a tick each.
+  private static var idleTickTime: Time { .milliseconds(5) }
   /// The tick while every worker is stuck and nothing waits.
   private static var slowTickTime: Time { .milliseconds(25) }
   private static var starvationTicks: UInt8 { 50 }
@@ -112,7 +114,7 @@ struct Watcher {
   private mutating func quickenIfAsked() {
     Pool.state.latch.lock()
     defer { Pool.state.latch.unlock() }
-    guard Pool.state.isWatched, nextTick > Self.tickTime.fromNow else { return }
+    guard Pool.state.isWatched, nextTick > Self.idleTickTime.fromNow else { return }
     nextTick = Self.tickTime.fromNow
     quietTicks = 0
   }
@@ -164,8 +166,10 @@ struct Watcher {
     seenWakeUps = Pool.state.wakeUps
     quietTicks = isQuiet ? quietTicks + 1 : 0
     // Unless it is watched, the next lane to be listed wakes the watcher.
-    Pool.state.isWatched = quietTicks < (Pool.state.awake == 0 ? 3 : 100)
-    let interval = Pool.state.isWatched ? Self.tickTime : Self.slowTickTime
+    Pool.state.isWatched = quietTicks < (Pool.state.awake == 0 ? 1 : 100)
+    let isIdle = Pool.state.awake == 0 && !hasLanes
+    let interval =
+      !Pool.state.isWatched ? Self.slowTickTime : isIdle ? Self.idleTickTime : Self.tickTime
     nextTick = Pool.state.isWatched || Pool.state.awake > 0 ? interval.fromNow : .never
   }
 }
