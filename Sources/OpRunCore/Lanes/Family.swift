@@ -24,6 +24,8 @@ struct Rules: FlagSet {
   static var stopsOnSuccess: Rules { Rules(rawValue: 4) }
   static var stopsRunning: Rules { Rules(rawValue: 8) }
   static var hasAudience: Rules { Rules(rawValue: 16) }
+  /// For a queue: its handle has gone bad.
+  static var isDefunct: Rules { Rules(rawValue: 32) }
 
   @inline(__always)
   func reports(isFailure: Bool) -> Bool {

@@ -24,11 +24,18 @@ extension Lane {
   @inline(__always)
   init(lockingQueue handle: Handle) throws(Code) {
     guard let lane = Lane(locking: handle) else { throw .badHandle }
-    guard lane.has(.queue), lane.references > 0 || !lane.isIdle else {
+    guard lane.has(.queue), lane.references > 0 || lane.isBorrowable else {
       lane.unlock()
       throw .badHandle
     }
     self = lane
+  }
+
+  /// Once its handle has been refused it stays bad, even if a late completion gives it work again.
+  @inline(never)
+  private var isBorrowable: Bool {
+    if isIdle { rules.insert(.isDefunct) }
+    return !rules.contains(.isDefunct)
   }
 
   /// The same, out of line.

@@ -108,3 +108,14 @@ RULE_ON_BOTH(Q7_a_released_queue_that_is_retained_and_resumed_works_again) {
   OK(oprun_queue_resume(q));
   ENDS(add(q, empty()), "OK");
 }
+
+RULE(H3_a_released_queue_stays_bad_while_a_late_completion_runs_on_it) {
+  oprun_queue *q = queue(1);
+  oprun_op *op = add(q, empty());
+  ENDS(op, "OK");
+  OK(oprun_queue_release(q));
+  GIVES(oprun_queue_close(q), BAD_HANDLE);
+  then(op, blocks, "late");
+  EXPECT("late");
+  GIVES(oprun_queue_add(q, empty()), BAD_HANDLE);
+}
