@@ -10,7 +10,12 @@ mkdir -p "$out"
 # The Swift toolchain's own clang, whose sanitizer runtimes match the core's instrumentation.
 clang=$(dirname "$(readlink -f "$(command -v swiftc)")")/clang
 warnings=(-Wall -Wextra -Werror -Wno-unused-parameter)
-export root out prefix clang warnings
+# The toolchain's ThreadSanitizer refers to two libraries that nothing here uses. Swift marks a
+# write to any field as one to the whole record, so tests supply an empty wrapper for those marks.
+swift_libraries=$(dirname "$clang")/../lib/swift/linux
+thread_link=(-L "$swift_libraries" "-Wl,-rpath,$swift_libraries" -ldispatch -lBlocksRuntime
+  "-Wl,--wrap=__tsan_external_write")
+export root out prefix clang warnings thread_link
 
 # need PACKAGE...: installs the Debian packages that are missing.
 need() {
