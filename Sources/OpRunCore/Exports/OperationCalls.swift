@@ -233,7 +233,9 @@ public func oprun_op_parent(_ op: OpaquePointer?) -> OpaquePointer? {
 
 @_cdecl("oprun_compound_create") @implementation
 public func oprun_compound_create(_ width: UInt32, _ policy: Int32) -> OpaquePointer? {
-  handle { _ throws(Code) in try Operation.createCompound(width: width, policy: Policy(policy)) }
+  handle { effects throws(Code) in
+    try Operation.createCompound(width: width, rules: Rules(policy: policy), &effects)
+  }
 }
 
 @_cdecl("oprun_compound_add") @implementation

@@ -1,20 +1,6 @@
 import COpRun
 import Synchronization
 
-enum Policy {
-  case runAll, stopOnError, cancelOnError, cancelOnSuccess
-
-  init(_ value: Int32) throws(Code) {
-    switch Int(value) {
-    case OPRUN_RUN_ALL: self = .runAll
-    case OPRUN_STOP_ON_ERROR: self = .stopOnError
-    case OPRUN_CANCEL_ON_ERROR: self = .cancelOnError
-    case OPRUN_CANCEL_ON_SUCCESS: self = .cancelOnSuccess
-    default: throw .badArgument
-    }
-  }
-}
-
 /// What a family wants to hear of its children's ends, and what it does then.
 struct Rules: FlagSet {
   let rawValue: UInt8
@@ -30,6 +16,18 @@ struct Rules: FlagSet {
   @inline(__always)
   func reports(isFailure: Bool) -> Bool {
     self & (isFailure ? .gathersErrors : .stopsOnSuccess | .hasAudience) != .empty
+  }
+}
+
+extension Rules {
+  init(policy: Int32) throws(Code) {
+    switch Int(policy) {
+    case OPRUN_RUN_ALL: self = .gathersErrors
+    case OPRUN_STOP_ON_ERROR: self = .gathersErrors | .stopsOnError
+    case OPRUN_CANCEL_ON_ERROR: self = .gathersErrors | .stopsOnError | .stopsRunning
+    case OPRUN_CANCEL_ON_SUCCESS: self = .gathersErrors | .stopsOnSuccess | .stopsRunning
+    default: throw .badArgument
+    }
   }
 }
 
@@ -70,20 +68,13 @@ extension Lane {
 
   /// The compound has its one reference, until it has ended.
   @inline(__always)
-  static func createFamily(of compound: Handle, width: UInt32, policy: Policy) throws(Code)
+  static func createFamily(of compound: Handle, width: UInt32, rules: Rules) throws(Code)
     -> Handle
   {
-    let rules: Rules =
-      switch policy {
-      case .runAll: .gathersErrors
-      case .stopOnError: .gathersErrors | .stopsOnError
-      case .cancelOnError: .gathersErrors | .stopsOnError | .stopsRunning
-      case .cancelOnSuccess: .gathersErrors | .stopsOnSuccess | .stopsRunning
-      }
     let lane = try Lane(
       locked: .unattached | .unopened, width: width, owner: compound, rules: rules)
     do {
-      if policy == .cancelOnSuccess { _ = try lane.details() }
+      if rules.contains(.stopsOnSuccess) { _ = try lane.details() }
     } catch {
       lane.invalidate()
       lane.recycle()

@@ -1,4 +1,3 @@
-import CPlatform
 import Synchronization
 
 /// A runner's sense of time. It only tunes: how many seats to claim at once, when to let another

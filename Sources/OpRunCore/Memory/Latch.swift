@@ -6,7 +6,8 @@ import Synchronization
 ///
 /// Lock order: a queue's names, the graph, an operation, a lane, then any one of the rest (inbox,
 /// loop, pool, timers, trace, error), and last the arena. A second operation or error is only
-/// ever tried, unless the first is so new that no other thread has its handle.
+/// ever tried, unless the first is so new that no other thread has its handle. Only a child
+/// with `on` takes two lanes: its queue's, then its family's.
 ///
 /// Memory order: taking acquires and dropping releases. The relaxed loads only pick the value for
 /// a compare-and-swap, or are made by the holder, whom nobody else can overwrite.

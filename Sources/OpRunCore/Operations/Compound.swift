@@ -2,17 +2,17 @@ import COpRun
 
 // A compound, seen from its operation. Its children's lane is in Lanes/Family.swift.
 extension Operation {
-  static func createCompound(width: UInt32, policy: Policy) throws(Code) -> Handle {
+  static func createCompound(width: UInt32, rules: Rules, _ effects: inout Effects) throws(Code)
+    -> Handle
+  {
     _ = try Pool.commonLane()
     let compound = try Operation(locked: .compound, body: nil, context: nil, references: 1)
     do {
-      if policy == .cancelOnSuccess { _ = try compound.extras() }
-      let children = try Lane.createFamily(of: compound.handle, width: width, policy: policy)
+      if rules.contains(.stopsOnSuccess) { _ = try compound.extras() }
+      let children = try Lane.createFamily(of: compound.handle, width: width, rules: rules)
       compound.work = UInt(children.bits)
     } catch {
-      var effects = Effects()
       compound.free(&effects)
-      try? effects.perform()
       throw error
     }
     defer { compound.unlock() }
