@@ -168,6 +168,17 @@ static void fence(memory_order order) {
   current->clock.moments[current->number]++;
 }
 
+void fence_all_threads(void) {
+  switch_point();
+  touch(&fence_clock);
+  for (Thread *thread = threads; thread < threads + thread_count; thread++)
+    join_clock(&current->clock, &thread->clock);
+  for (Thread *thread = threads; thread < threads + thread_count; thread++)
+    join_clock(&thread->clock, &current->clock);
+  for (Thread *thread = threads; thread < threads + thread_count; thread++)
+    thread->clock.moments[thread->number]++;
+}
+
 void touch(const void *object) {
   Location *location = table_record(locations, ~(uintptr_t)object);
   current->history = location->stores[0].history =

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -74,9 +75,14 @@ static long futex(uint32_t *word, int operation, uint32_t value, const struct ti
 }
 
 long __wrap_syscall(long number, ...) {
-  if (number != SYS_futex) fail("system call %ld is not simulated", number);
   va_list list;
   va_start(list, number);
+  if (number == SYS_membarrier) {
+    if (va_arg(list, int) == MEMBARRIER_CMD_PRIVATE_EXPEDITED) fence_all_threads();
+    va_end(list);
+    return 0;
+  }
+  if (number != SYS_futex) fail("system call %ld is not simulated", number);
   uint32_t *word = va_arg(list, uint32_t *);
   int operation = va_arg(list, int);
   uint32_t value = va_arg(list, uint32_t);
@@ -159,6 +165,8 @@ int __wrap_sched_getaffinity(pid_t process, size_t size, cpu_set_t *cpus) {
   for (int cpu = 0; cpu < cpu_count; cpu++) CPU_SET_S(cpu, size, cpus);
   return 0;
 }
+
+int __wrap_sched_getcpu(void) { return current->number % cpu_count; }
 
 // ---- Descriptors: each thread's status in /proc, /dev/null, and event counters ----
 

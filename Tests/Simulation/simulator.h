@@ -123,6 +123,8 @@ void clear_race_check(void);
 void check_access(const volatile void *address, size_t size, Access access, void *code);
 void prepare_atomics(void);
 void clear_atomics(void);
+// What each thread has done so far comes before what any does next.
+void fence_all_threads(void);
 // A step that does not commute with others on the same object.
 void touch(const void *object);
 // The kernel's look at a futex word: a switch point, then the latest value.

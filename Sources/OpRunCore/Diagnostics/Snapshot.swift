@@ -94,7 +94,7 @@ struct Snapshot {
   private mutating func copyCells(of slab: Slab) throws(Code) {
     var isComplete = true
     Arena.forEachCell(of: slab) { cell in
-      let latch: UnsafeMutablePointer<Latch> = cell.typed()
+      let latch: UnsafeMutablePointer<TaggedLatch> = cell.typed()
       let tag = latch.pointee.tag
       guard isComplete, tag >> 30 != 0 else { return }
       guard latch.pointee.lockPatiently(tag: tag) else {
@@ -121,6 +121,7 @@ struct Snapshot {
   }
 
   private mutating func copy(_ operation: Operation) throws(Code) {
+    _ = operation.isBlocked
     let life = operation.life
     guard life.phase != .retired else { return }
     let first = dependencies.count
@@ -157,7 +158,7 @@ extension Writer {
     let cell = isQueue ? Lane(unchecked: handle)?.address : Operation(unchecked: handle)?.address
     withScratch(256) { copy in
       var name: Text?
-      if let cell, case let latch = cell.typed() as UnsafeMutablePointer<Latch>,
+      if let cell, case let latch = cell.typed() as UnsafeMutablePointer<TaggedLatch>,
         latch.pointee.lockPatiently(tag: handle.tag)
       {
         name = isQueue ? Lane(address: cell).name : Operation(address: cell).name

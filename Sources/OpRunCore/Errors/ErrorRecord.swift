@@ -167,6 +167,6 @@ struct ErrorRecord: Checked, Queued {
     fields.domain?.discard()
     fields.message?.discard()
     fields.operation?.discard()
-    recycle()
+    recycle(tag: latch.tag)
   }
 }

@@ -10,13 +10,30 @@ func status(_ function: StaticString = #function, _ body: (inout Effects) throws
   -> oprun_code
 {
   var effects = Effects()
-  do {
-    try body(&effects)
-    try? effects.perform()
+  do { try body(&effects) } catch { return effects.refuse(error, in: function) }
+  return effects.succeed()
+}
+
+// The calls that programs make most use these directly, as a closure may stay out of line.
+extension Effects {
+  @inline(always)
+  mutating func succeed() -> oprun_code {
+    try? perform()
     return 0
-  } catch {
-    try? effects.perform()
-    return refuse(error, in: function)
+  }
+
+  @inline(never)
+  mutating func refuse(_ code: Code, in function: StaticString = #function) -> oprun_code {
+    try? perform()
+    return OpRunCore.refuse(code, in: function)
+  }
+
+  @inline(never)
+  mutating func refuseHandle(_ code: Code, in function: StaticString = #function) -> OpaquePointer?
+  {
+    _ = refuse(code, in: function)
+    platform_set_errno(code.errno)
+    return nil
   }
 }
 
@@ -36,10 +53,14 @@ func value<Value>(
 func handle(_ function: StaticString = #function, _ body: (inout Effects) throws(Code) -> Handle)
   -> OpaquePointer?
 {
-  var handle = Handle.none
-  let code = status(function) { effects throws(Code) in handle = try body(&effects) }
-  if code != 0 { platform_set_errno(Code(rawValue: code)?.errno ?? EINVAL) }
-  return handle.pointer
+  var effects = Effects()
+  do {
+    let handle = try body(&effects)
+    _ = effects.succeed()
+    return handle.pointer
+  } catch {
+    return effects.refuseHandle(error, in: function)
+  }
 }
 
 /// For a call on one locked operation.

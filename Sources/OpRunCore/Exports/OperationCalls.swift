@@ -2,7 +2,7 @@
 
 import COpRun
 
-@_cdecl("oprun_op_create") @implementation
+@_cdecl("oprun_op_create") @implementation @_optimize(speed)
 public func oprun_op_create(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
 {
@@ -29,10 +29,18 @@ public func oprun_op_retain(_ op: OpaquePointer?) -> OpaquePointer? {
   handle { _ throws(Code) in try Operation.retain(Handle(op)) }
 }
 
-@_cdecl("oprun_op_release") @implementation
+@_cdecl("oprun_op_release") @implementation @_optimize(speed)
 public func oprun_op_release(_ op: OpaquePointer?) -> oprun_code {
   guard op != nil else { return 0 }
-  return status { effects throws(Code) in try Operation.lock(Handle(op)).release(&effects) }
+  guard let operation = Operation(locking: Handle(op)) else {
+    return refuse(.badHandle, in: #function)
+  }
+  return operation.releaseQuietly() ? 0 : releaseWithEffects(operation)
+}
+
+@inline(never)
+private func releaseWithEffects(_ operation: Operation) -> oprun_code {
+  status("oprun_op_release") { effects throws(Code) in try operation.release(&effects) }
 }
 
 @_cdecl("oprun_op_set_name") @implementation
@@ -120,14 +128,20 @@ public func oprun_op_fail(
   }
 }
 
-@_cdecl("oprun_op_on_complete") @implementation
+@_cdecl("oprun_op_on_complete") @implementation @_optimize(speed)
 public func oprun_op_on_complete(
   _ op: OpaquePointer?, _ on: OpaquePointer?, _ completion: oprun_completion_fn?,
   _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  status(operation: op) { operation, effects throws(Code) in
+  var effects = Effects()
+  do {
+    let operation = try Operation.lockInLine(Handle(op))
+    defer { operation.unlock() }
     try operation.onComplete(required(completion), context, on: Handle(on), &effects)
+  } catch {
+    return effects.refuse(error)
   }
+  return effects.succeed()
 }
 
 @_cdecl("oprun_op_observe") @implementation
@@ -161,12 +175,18 @@ public func oprun_op_set_retry(
   }
 }
 
-@_cdecl("oprun_op_cancel") @implementation
+@_cdecl("oprun_op_cancel") @implementation @_optimize(speed)
 public func oprun_op_cancel(_ op: OpaquePointer?) -> oprun_code {
-  status(operation: op) { operation, effects throws(Code) in
+  var effects = Effects()
+  do {
+    let operation = try Operation.lockInLine(Handle(op))
+    defer { operation.unlock() }
     operation.prefetchFollower()
     try operation.stop(.cancelled, by: .program, &effects)
+  } catch {
+    return effects.refuse(error)
   }
+  return effects.succeed()
 }
 
 @_cdecl("oprun_op_cancel_with") @implementation
@@ -231,7 +251,7 @@ public func oprun_op_parent(_ op: OpaquePointer?) -> OpaquePointer? {
   return Operation(unchecked: parent)?.latch.tag == parent.tag ? parent.pointer : nil
 }
 
-@_cdecl("oprun_compound_create") @implementation
+@_cdecl("oprun_compound_create") @implementation @_optimize(speed)
 public func oprun_compound_create(_ width: UInt32, _ policy: Int32) -> OpaquePointer? {
   handle { effects throws(Code) in
     try Operation.createCompound(width: width, rules: Rules(policy: policy), &effects)
@@ -247,11 +267,15 @@ public func oprun_compound_add(
   }
 }
 
-@_cdecl("oprun_compound_submit") @implementation
+@_cdecl("oprun_compound_submit") @implementation @_optimize(speed)
 public func oprun_compound_submit(
   _ compound: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  status { effects throws(Code) in
+  var effects = Effects()
+  do {
     try Operation.submit(toCompound: Handle(compound), body: body, context: context, &effects)
+  } catch {
+    return effects.refuse(error)
   }
+  return effects.succeed()
 }

@@ -24,11 +24,17 @@ public func oprun_queue_release(_ queue: OpaquePointer?) -> oprun_code {
   return status(queue: queue) { lane, effects throws(Code) in try lane.release(&effects) }
 }
 
-@_cdecl("oprun_queue_add") @implementation
+@_cdecl("oprun_queue_add") @implementation @_optimize(speed)
 public func oprun_queue_add(_ queue: OpaquePointer?, _ op: OpaquePointer?) -> oprun_code {
-  status(operation: op) { operation, effects throws(Code) in
-    try operation.add(to: Handle(queue), &effects)
+  var effects = Effects()
+  do {
+    let operation = try Operation.lockInLine(Handle(op))
+    defer { operation.unlock() }
+    try operation.addInLine(to: Handle(queue), &effects)
+  } catch {
+    return effects.refuse(error)
   }
+  return effects.succeed()
 }
 
 @_cdecl("oprun_queue_add_barrier") @implementation
@@ -38,28 +44,37 @@ public func oprun_queue_add_barrier(_ queue: OpaquePointer?, _ op: OpaquePointer
   }
 }
 
-@_cdecl("oprun_queue_submit") @implementation
+@_cdecl("oprun_queue_submit") @implementation @_optimize(speed)
 public func oprun_queue_submit(
   _ queue: OpaquePointer?, _ body: oprun_fn?, _ on: OpaquePointer?,
   _ completion: oprun_completion_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  status { effects throws(Code) in
+  var effects = Effects()
+  do {
     try Operation.submit(
       to: Handle(queue), body: body, on: Handle(on), completion: completion, context: context,
       &effects)
+  } catch {
+    return effects.refuse(error)
   }
+  return effects.succeed()
 }
 
-@_cdecl("oprun_queue_spawn") @implementation
+@_cdecl("oprun_queue_spawn") @implementation @_optimize(speed)
 public func oprun_queue_spawn(
   _ queue: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?,
   _ needs: UnsafePointer<OpaquePointer?>?, _ count: Int
 ) -> OpaquePointer? {
-  handle { effects throws(Code) in
+  var effects = Effects()
+  do throws(Code) {
     guard count == 0 || count > 0 && needs != nil else { throw .badArgument }
-    return try Operation.spawn(
+    let handle = try Operation.spawn(
       on: Handle(queue), body: body, context: context,
       needs: UnsafeBufferPointer(start: needs, count: count), &effects)
+    _ = effects.succeed()
+    return handle.pointer
+  } catch {
+    return effects.refuseHandle(error)
   }
 }
 

@@ -12,6 +12,10 @@ extension Lane {
 
     static var suspended: Halt { Halt(rawValue: 1) }
     static var stopped: Halt { Halt(rawValue: 2) }
+    /// Only in a runner's copy: it has given its slot away.
+    static var spent: Halt { Halt(rawValue: 4) }
+
+    func isAlike(_ other: Halt) -> Bool { (rawValue ^ other.rawValue) & 7 == 0 }
   }
 
   enum Job {
@@ -20,27 +24,33 @@ extension Lane {
     case claim(Page)
   }
 
+  /// It is written under the latch. Relaxed is enough: a runner reads it under an operation's latch,
+  /// so it sees any change that came before that operation was added or became ready.
+  var halt: Halt {
+    @inline(__always) get { Halt(rawValue: haltCell.pointee.load(ordering: .relaxed)) }
+    @inline(__always) nonmutating set {
+      haltCell.pointee.store(newValue.rawValue, ordering: .relaxed)
+    }
+  }
+
+  /// On the line that only runners write often.
   @inline(__always)
-  var halt: Halt { Halt(rawValue: porch.halt.load(ordering: .relaxed)) }
+  private var haltCell: UnsafeMutablePointer<Atomic<UInt32>> { (address + 124).typed() }
 
   /// Makes the runners come back before their next start.
   @inline(__always)
   func haltRunners() {
     guard fields.runnerCount > 0 else { return }
-    porch.halt.store(halt.rawValue &+ 4, ordering: .relaxed)
+    halt = Halt(rawValue: halt.rawValue &+ 8)
   }
 
   /// Something may outrank what they have claimed. On a wide pool lane it can wait for the claims
   /// to end, which takes microseconds (Q2).
   @inline(__always)
   func haltRunnersToReorder() {
-    if fields.width == 1 || has(.onLoop) { haltRunners() }
-  }
-
-  func set(_ flag: Halt, _ isOn: Bool) {
-    var halt = halt
-    halt.set(flag, isOn)
-    porch.halt.store(halt.rawValue, ordering: .relaxed)
+    if fields.width == 1 || has(.onLoop) || fields.runners?.fields.wholePages ?? 0 > 0 {
+      haltRunners()
+    }
   }
 
   /// Its work is so short that a second runner would only get in the way of the first.
@@ -94,7 +104,7 @@ extension Lane {
   @inline(never)
   private func recruitOnLoop(_ effects: inout Effects) {
     let isWanted = hasTasks || canStart(&effects)
-    guard isWanted != has(.listed), let loop = fields.loop else { return }
+    guard isWanted != has(.listed), let loop = porch.loop else { return }
     if isWanted {
       loop.list(self, &effects)
       fields.flags.insert(.listed)
@@ -156,7 +166,8 @@ extension Lane {
   @inline(__always)
   var isNearlyDrained: Bool {
     fields.due.isEmpty
-      && (fields.ready.isEmpty || has(.suspended) || fields.ready.first == fields.pages.last)
+      && (fields.ready.isEmpty || has(.suspended) || fields.ready.first == fields.pages.last
+        || fields.stride == .max && fields.seated < 1024)
   }
 
   /// A number that changes when work arrives.
@@ -167,33 +178,62 @@ extension Lane {
   }
 
   /// Takes a slot, and the next few seats in the order in which they should start.
-  @inline(__always)
+  @inline(always)
   private func claim(for runner: Runner) -> Page {
-    let first = fields.ready.first.unsafelyUnwrapped
-    let (page, urgent, next) =
-      first.fields.priorities == nil ? (first, first.fields.pending, 0) : mostUrgent()
-    let priority = page.fields.priority
-    let isExact = has(.hasRate | .roomWatched) || runner.claimsOneAtATime
-    let limit = isExact ? 1 : fields.stride
-    let seats = limit < page.fields.count ? urgent.prefix(Int(limit)) : urgent
-    page.fields.pending.subtract(seats)
-    if page.fields.pending.isEmpty {
+    var page = fields.ready.first.unsafelyUnwrapped
+    let priority: Int32
+    let limit = has(.hasRate | .roomWatched) || runner.claimsOneAtATime ? 1 : fields.stride
+    if limit >= page.fields.count && page.fields.priorities == nil {
+      (runner.fields.seats, page.fields.pending) = (page.fields.pending, BitSet())
+      priority = page.fields.priority
       unrank(page)
-    } else if page.fields.priorities != nil && seats.count == urgent.count {
-      demote(page, to: next)
+    } else {
+      (page, priority) = claimSome(upTo: Int(limit), for: runner)
     }
-    if limit > 64, let next = page.chain.next, next != fields.pages.last { next.prefetch() }
     if limit > 64 && page != fields.pages.last { page.prefetch() }
     page.fields.pins &+= 1
     fields.slots &+= 1
-    if runner.fields.wantsSpareSlots { lendSpareSlots(to: runner, upTo: seats.count - 1) }
+    if runner.fields.wantsSpareSlots {
+      lendSpareSlots(to: runner, upTo: runner.fields.seats.count - 1)
+    }
     if has(.prioritized) {
       let others = fields.runnerCount > 1 ? porch.claimedPriority : .max
       porch.claimedPriority = min(others, priority)
     }
     if has(.hasRate) { fields.details?.fields.rate.take() }
-    runner.begin(seats, on: page, of: self)
+    runner.begin(on: page, of: self)
+    if limit == .max && !has(.prioritized | .watched) { claimWholePages(after: page, for: runner) }
     return page
+  }
+
+  @inline(never)
+  private func claimSome(upTo limit: Int, for runner: Runner) -> (Page, priority: Int32) {
+    let (page, urgent, next) = mostUrgent()
+    let (priority, seats) = (page.fields.priority, urgent.prefix(limit))
+    page.fields.pending.subtract(seats)
+    if page.fields.pending.isEmpty {
+      unrank(page)
+    } else if page.fields.priorities != nil && seats == urgent {
+      demote(page, to: next)
+    }
+    runner.fields.seats = seats
+    return (page, priority)
+  }
+
+  /// Each visit to the lane takes its cache line from whoever is adding to it.
+  @inline(never)
+  private func claimWholePages(after first: Page, for runner: Runner) {
+    guard fields.runnerCount == 1, !first.isRanked else { return }
+    var last = first
+    while runner.fields.wholePages < runner.fields.pace.wholePages, let page = fields.ready.first,
+      page == last.chain.next, page.fields.pending == page.allSeats
+    {
+      page.fields.pending = BitSet()
+      unrank(page)
+      page.fields.pins &+= 1
+      runner.fields.wholePages &+= 1
+      last = page
+    }
   }
 
   /// Saves async work a claim for each operation.
@@ -207,14 +247,12 @@ extension Lane {
   }
 
   /// A page's rank can be too high, as cancelling or a new priority does not lower it.
-  @inline(never)
   private func mostUrgent() -> (Page, seats: BitSet, next: Int32) {
     while true {
       let page = fields.ready.first.unsafelyUnwrapped
-      guard page.fields.priorities != nil else { return (page, page.fields.pending, 0) }
-      let (priority, seats, next) = page.mostUrgent()
-      if priority < page.fields.priority { demote(page, to: priority) }
-      if fields.ready.first == page { return (page, seats, next) }
+      let (seats, next) = page.mostUrgent()
+      guard seats.isEmpty else { return (page, seats, next) }
+      demote(page, to: next)
     }
   }
 
@@ -227,8 +265,10 @@ extension Lane {
   @inline(never)
   private func giveBack(_ seats: BitSet, to page: Page) {
     page.fields.pending.formUnion(seats)
-    var priority = page.fields.priority
-    if page.fields.priorities != nil { priority = page.mostUrgent().priority }
+    var (seats, cursor, priority) = (seats, BitSet.Cursor(), page.fields.priority)
+    while let priorities = page.fields.priorities, let number = cursor.next(in: &seats) {
+      priority = max(priority, priorities[number])
+    }
     rank(page, priority: priority)
   }
 
@@ -243,21 +283,29 @@ extension Lane {
   @inline(__always)
   func settle(_ runner: Runner, _ effects: inout Effects) {
     welcomeBack(runner)
-    runner.bookCounts(in: self)
+    let retired = runner.bookCounts(in: self)
     guard let page = runner.fields.page else {
       if let departure = runner.takeDeparture() { remove(departure, &effects) }
       return
     }
-    let tally = runner.fields.tally
+    fields.slots &-= runner.takeSpareSlots() &+ (runner.fields.tally.hasSlot ? 1 : 0)
+    if has(.hasRate) && !runner.fields.tally.didStart && retired == 0 {
+      fields.details?.fields.rate.refund()
+    }
+    fields.holds &+= runner.fields.tally.holds
+    fields.departed &+= retired
+    let done = Int(runner.fields.tally.pagesDone)
+    if done <= runner.fields.wholePages { runner.fields.pace.wholePages = 0 }
+    runner.forEachPage(from: page) { page, index in
+      if index >= done {
+        let from = index == done ? Int(runner.fields.tally.firstUnclaimed) : 0
+        giveBack(runner.seats(on: page).suffix(from: from), to: page)
+      }
+      page.fields.vacated &+= runner.fields.tally.retirements(onPage: index)
+      page.fields.pins &-= 1
+      removeIfEmpty(page, &effects)
+    }
     runner.fields.page = nil
-    if !tally.unclaimed.isEmpty { giveBack(tally.unclaimed, to: page) }
-    fields.slots &-= runner.takeSpareSlots() &+ (tally.hasSlot ? 1 : 0)
-    if has(.hasRate) && !tally.didStart { fields.details?.fields.rate.refund() }
-    fields.holds &+= tally.holds
-    fields.seated &-= UInt32(tally.retired)
-    page.fields.occupied &-= tally.retired
-    page.fields.pins &-= 1
-    removeIfEmpty(page, &effects)
   }
 
   /// The watcher's visit. A runner that has been in one job for a whole tick may be blocked, so
@@ -270,8 +318,10 @@ extension Lane {
       fields.slots -= runner.takeSpareSlots()
       fields.stride = 1
       porch.familyStride.store(1, ordering: .relaxed)
-      guard let page = runner.fields.page, runner.fields.seats.count > 1 else { return }
-      giveBack(runner.fields.seats, to: page)
+      guard let page = runner.fields.page,
+        runner.fields.seats.count > 1 || runner.fields.wholePages > 0
+      else { return }
+      runner.forEachPage(from: page) { page, _ in giveBack(runner.seats(on: page), to: page) }
       haltRunners()
     }
     return fields.activeCount > 0

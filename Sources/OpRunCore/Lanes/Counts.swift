@@ -39,9 +39,13 @@ extension Lane {
     return fields.seated == retired && fields.expected == 0
   }
 
-  @inline(__always)
+  /// Counting takes cache lines from the runners, so it is not done for each add.
+  @inline(never)
   var hasRoom: Bool {
-    guard has(.hasCapacity), let capacity = fields.details?.fields.capacity else { return true }
-    return fields.seated < capacity || count < capacity
+    guard has(.hasCapacity), let details = fields.details else { return true }
+    let capacity = details.fields.capacity
+    if fields.seated < capacity || fields.added < details.fields.roomUntil { return true }
+    details.fields.roomUntil = outcomes.total &+ min(capacity, .max / 2)
+    return fields.added < details.fields.roomUntil
   }
 }

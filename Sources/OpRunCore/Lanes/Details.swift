@@ -3,6 +3,8 @@ struct Details: Record {
   struct Fields {
     var name: Text?
     var capacity: UInt64 = 0
+    /// It is known to have room until it has taken this many in all.
+    var roomUntil: UInt64 = 0
     var rate = Rate()
     var names = NameIndex()
     /// A family's errors so far.

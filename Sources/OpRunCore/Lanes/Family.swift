@@ -76,8 +76,7 @@ extension Lane {
     do {
       if rules.contains(.stopsOnSuccess) { _ = try lane.details() }
     } catch {
-      lane.invalidate()
-      lane.recycle()
+      lane.destroy()
       throw error
     }
     defer { lane.unlock() }
@@ -91,8 +90,8 @@ extension Lane {
     guard has(.unattached) else { return }
     fields.flags.remove(.unattached)
     fields.host = lane?.fields.host ?? .none
-    guard let loop = lane?.fields.loop else { return }
-    fields.loop = loop
+    guard let loop = lane?.porch.loop else { return }
+    porch.loop = loop
     fields.flags.insert(.onLoop)
   }
 

@@ -61,8 +61,8 @@ struct Lane: Checked, Chained {
     var width: UInt32
     /// Those that operations hold, and one for each runner with a claim.
     var slots: UInt32 = 0
-    /// Operations that have not retired.
-    var seated: UInt32 = 0
+    /// How many operations have retired. It wraps.
+    var departed: UInt32 = 0
     /// Callbacks that are due here and are not part of a seated operation's ending.
     var expected: UInt32 = 0
     var pages = Chain<Page>()
@@ -90,7 +90,9 @@ struct Lane: Checked, Chained {
     /// The first barrier's page.
     @Packed var barrier: Page?
     @Packed var details: Details?
-    @Packed var loop: Loop?
+
+    /// Operations that have not retired.
+    @inline(__always) var seated: UInt32 { UInt32(truncatingIfNeeded: added) &- departed }
   }
 
   static var kind: Handle.Kind { .lane }
@@ -114,10 +116,11 @@ struct Lane: Checked, Chained {
   init(locked flags: Flags, width: UInt32, owner: Handle = .none, rules: Rules = .empty)
     throws(Code)
   {
-    precondition(MemoryLayout<Fields>.size <= 120 && MemoryLayout<Porch>.size <= 64)
+    precondition(MemoryLayout<Fields>.size <= 116 && MemoryLayout<Porch>.size <= 64)
     let fields = Fields(flags: flags, width: width == 0 ? .max : width, owner: owner)
-    try self.init(locked: fields, references: 1)
+    try self.init(locked: fields, references: 1, mayBeLeased: owner != .none)
     (address + 128).typed().initialize(to: Porch(rules: rules))
+    halt = .empty
   }
 
   @inline(__always) func has(_ flags: Flags) -> Bool { fields.flags.rawValue & flags.rawValue != 0 }
@@ -152,9 +155,8 @@ struct Lane: Checked, Chained {
     guard fields.holds == 0, fields.runnerCount == 0, fields.pages.isEmpty, !has(.listed) else {
       return unlock()
     }
-    let (details, loop) = (fields.details, has(.queue) ? fields.loop : nil)
-    invalidate()
-    recycle()
+    let (details, loop) = (fields.details, has(.queue) ? porch.loop : nil)
+    destroy()
     details?.free()
     loop?.free()
   }
@@ -182,7 +184,7 @@ struct Lane: Checked, Chained {
   var isSerial: Bool { read { fields.width == 1 } }
   var ifUnattached: Lane? { read { has(.unattached) ? self : nil } }
   var reason: Failure? { read { fields.details?.fields.reason } }
-  var hostLoop: Loop? { read { fields.loop } }
+  var hostLoop: Loop? { read { porch.loop } }
 
   var audience: Handle {
     rules.contains(.hasAudience) ? read { fields.details?.fields.audience ?? .none } : .none

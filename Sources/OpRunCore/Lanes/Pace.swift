@@ -16,6 +16,8 @@ struct Pace {
   /// What the lane was like when the job began.
   var isUnlimited = false
   var isBrisk = false
+  /// How many more pages a claim may take, where the stride is at its longest.
+  var wholePages: UInt8 = 0
   private var lastReading = Time.zero
   private var turnStart = Time.zero
   /// How much work makes it worth reading the clock.
@@ -43,7 +45,7 @@ struct Pace {
   mutating func endJob(_ shift: Runner.Shift) -> Bool {
     if work >= sample { measure() }
     switch shift {
-    case .worker: return Pool.isContended && (turnStart + Self.turnTime).hasPassed
+    case .worker: return Pool.isContended && lastReading - turnStart > Self.turnTime
     case .drain(let loop, let deadline): return loop.isSpent(deadline, hasWorked) || loop.hasLanes
     case .call: return false
     }
@@ -54,7 +56,9 @@ struct Pace {
     let now = Time.now
     if lastReading != .zero {
       let elapsed = max((now - lastReading).nanoseconds, 1)
-      suggestion = Int(min(max(Int64(work) * Self.claimTime.nanoseconds / elapsed, 1), 255))
+      let seats = Int64(work) * Self.claimTime.nanoseconds / elapsed
+      suggestion = Int(min(max(seats, 1), 255))
+      wholePages = UInt8(min(seats / 256, 2 * Int64(wholePages) + 1, 7))
       sample = min(suggestion, 32)
     }
     lastReading = now
@@ -65,10 +69,11 @@ struct Pace {
   /// It slows down at once, but speeds up by steps, since one quick body proves little.
   @inline(__always)
   mutating func adjust(_ lane: Lane) {
-    guard suggestion != 0 else { return }
-    lane.fields.stride = UInt8(truncatingIfNeeded: min(suggestion, 4 &* Int(lane.fields.stride)))
+    if suggestion != 0 {
+      lane.fields.stride = UInt8(truncatingIfNeeded: min(suggestion, 4 &* Int(lane.fields.stride)))
+      suggestion = 0
+    }
     if !lane.isBrisk { sample = 1 }
-    suggestion = 0
   }
 
   /// Lets the host's next family start at this one's stride.
@@ -87,10 +92,9 @@ struct Pace {
   }
 
   /// A steady stream of adds is worth a longer rest than a small batch, whose sender may be
-  /// waiting, or than callbacks that are due.
-  func restTime(in lane: Lane) -> Time {
-    let isStream = lane.fields.slots == 0 && !lane.has(.inboxFilled)
-    return .microseconds(isStream ? Int64(min(max((workSinceRest + work) / 3, 3), 50)) : 3)
+  /// waiting, or than async work, whose slots are the limit.
+  func restTime(isStream: Bool) -> Time {
+    .microseconds(isStream ? Int64(min(max((workSinceRest + work) / 3, 3), 16)) : 3)
   }
 
   /// If nothing came, any work is the runner's own doing, and resting only delays it.

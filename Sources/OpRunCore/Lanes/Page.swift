@@ -12,6 +12,8 @@ struct Page: Record, Chained, Heaped {
     static var held: Flags { Flags(rawValue: 2) }
     /// It is in the heap: it has pending seats, and is not held.
     static var ranked: Flags { Flags(rawValue: 32) }
+    /// It has `priorities`.
+    static var mixed: Flags { Flags(rawValue: 64) }
     // What some of its operations are, so that a walk can skip the other pages.
     static var named: Flags { Flags(rawValue: 4) }
     static var observed: Flags { Flags(rawValue: 8) }
@@ -24,16 +26,17 @@ struct Page: Record, Chained, Heaped {
     var position: UInt64
     var count: UInt8 = 0
     var capacity: UInt8
-    /// The seats whose operations have not retired.
-    var occupied: UInt8 = 0
+    /// The seats whose operations have retired.
+    var vacated: UInt8 = 0
     var flags: Flags
     /// Runners and walks that are using it.
     var pins: UInt32 = 0
     /// That of all its seats, or with `priorities` at least that of any pending one.
     var priority: Int32
-    @Packed var lane: Lane?
     var chain = ChainLinks<Page>()
     var heap = HeapLinks<Page>()
+    /// Those who finish its operations read this, so it is on the line that changes least.
+    @Packed var lane: Lane?
     var priorities: UnsafeMutablePointer<Int32>?
   }
 
@@ -58,6 +61,8 @@ struct Page: Record, Chained, Heaped {
     return ours > theirs || ours == theirs && fields.position < other.fields.position
   }
 
+  var allSeats: BitSet { BitSet(below: Int(Self.seats(in: .largePage))) }
+
   @inline(__always)
   subscript(number: Int) -> Seat { Seat(page: self, number: number) }
 
@@ -70,28 +75,41 @@ struct Page: Record, Chained, Heaped {
     for offset in stride(from: 0, to: isLarge ? 1024 : 0, by: 64) { (address + offset).prefetch() }
   }
 
+  @inline(never)
+  func prefetchOperations(in seats: inout BitSet, upTo limit: Int) {
+    var cursor = BitSet.Cursor()
+    for _ in 0..<limit {
+      guard let number = cursor.next(in: &seats) else { return }
+      self[number].operation.address.prefetch()
+    }
+  }
+
   /// Lets its seats differ in priority.
   @inline(never)
   func mixPriorities() throws(Code) {
     guard fields.priorities == nil else { return }
     fields.priorities = try Buffer(repeating: fields.priority, count: Int(fields.capacity)).storage
+    fields.flags.insert(.mixed)
   }
 
-  /// The highest priority among the pending seats, those that have it, and the next highest.
-  /// Priorities follow no pattern, so it avoids branching on them.
+  /// The pending seats that have its priority, and the highest among the rest. Priorities follow
+  /// no pattern, so it avoids branching on them.
   @inline(never)
-  func mostUrgent() -> (priority: Int32, seats: BitSet, next: Int32) {
-    let priorities = fields.priorities.unsafelyUnwrapped
-    var (best, seats, next) = (Int32.min, BitSet(), Int32.min)
-    var cursor = BitSet.Cursor()
-    while let number = cursor.next(in: &fields.pending) { best = max(best, priorities[number]) }
-    cursor = BitSet.Cursor()
-    while let number = cursor.next(in: &fields.pending) {
-      let isBest = priorities[number] == best
-      seats[word: number >> 6 & 3] |= (isBest ? 1 : 0) &<< UInt64(number & 63)
-      next = max(next, isBest ? .min : priorities[number])
+  func mostUrgent() -> (seats: BitSet, next: Int32) {
+    guard let priorities = fields.priorities else { return (fields.pending, .min) }
+    var (seats, next) = (BitSet(), Int32.min)
+    for index in 0..<4 {
+      var (rest, best) = (fields.pending[word: index], UInt64(0))
+      while rest != 0 {
+        let priority = priorities[64 &* index &+ rest.trailingZeroBitCount]
+        let isBest = priority >= fields.priority
+        best |= isBest ? rest & (0 &- rest) : 0
+        next = max(next, isBest ? .min : priority)
+        rest &= rest &- 1
+      }
+      seats[word: index] = best
     }
-    return (best, seats, next)
+    return (seats, next)
   }
 
   @inline(__always)
@@ -101,7 +119,7 @@ struct Page: Record, Chained, Heaped {
     if isLarge { Slab.largePage.free(address) } else { Slab.smallPage.free(address) }
   }
 
-  private var isLarge: Bool { fields.capacity > Self.seats(in: .smallPage) }
+  var isLarge: Bool { fields.capacity > Self.seats(in: .smallPage) }
 
   @inline(__always)
   static func seats(in slab: Slab) -> UInt8 { UInt8((slab.cellSize - headerSize) / 4) }
@@ -122,16 +140,18 @@ struct Seat: Packable {
   }
 
   /// The cell that its operation had. That may be free by now, or another's.
-  var operation: Operation {
-    @inline(__always) get { Operation(packed: address.load(as: UInt32.self)) }
-    @inline(__always) nonmutating set { address.storeBytes(of: newValue.packed, as: UInt32.self) }
+  var index: UInt32 {
+    @inline(__always) get { address.load(as: UInt32.self) }
+    @inline(__always) nonmutating set { address.storeBytes(of: newValue, as: UInt32.self) }
   }
+
+  @inline(__always) var operation: Operation { Operation(packed: index) }
 
   /// Locks its operation, if that has not retired. The page must be pinned.
   @inline(never)
   func lockOperation() -> Operation? {
     let operation = operation
-    guard operation.lockIfOccupied() else { return nil }
+    guard operation.lockIfOccupied() != nil else { return nil }
     if operation.life.has(.seated),
       operation.fields.place == packed || operation.fields.extras?.fields.memberSeat == self
     {

@@ -27,10 +27,8 @@ struct Task: Queued {
 /// The part of a lane that is used without its latch, on a cache line of its own, so that those
 /// who finish operations do not get in the way of those who add them.
 struct Porch: ~Copyable {
-  /// Runners watch it between operations; see `Lane.Halt`. It is written under the lane's latch.
-  /// Relaxed is enough: a runner reads it under an operation's latch, so it sees any change that
-  /// came before that operation was added or became ready.
-  let halt = Atomic<UInt32>(0)
+  /// It is set under the lane's latch, before the lane has any runner.
+  @Packed var loop: Loop?
 
   /// It guards the next three. The inbox is filled and emptied under the lane's latch as well, so
   /// while it is not empty, a runner is sure to come for it.

@@ -10,7 +10,7 @@ extension Lane {
     do {
       try lane.details().fields.name = try Text(optional: name)
       if isLoop {
-        lane.fields.loop = try Loop(for: lane)
+        lane.porch.loop = try Loop(for: lane)
         lane.fields.flags.insert(.onLoop)
       }
     } catch {
@@ -23,7 +23,9 @@ extension Lane {
   /// A released queue's handle is good for as long as it has work, since callbacks can borrow it.
   @inline(__always)
   init(lockingQueue handle: Handle) throws(Code) {
-    guard let lane = Lane(locking: handle) else { throw .badHandle }
+    guard let lane = Lane(unchecked: handle), lane.latch.lockShared(tag: handle.tag) else {
+      throw .badHandle
+    }
     guard lane.has(.queue), lane.references > 0 || lane.isBorrowable else {
       lane.unlock()
       throw .badHandle
@@ -45,7 +47,7 @@ extension Lane {
   var name: Text? { fields.details?.fields.name }
 
   func release(_ effects: inout Effects) throws(Code) {
-    if references == 1, let loop = fields.loop {
+    if references == 1, let loop = porch.loop {
       guard isIdle else { throw .busy }
       try loop.close()
       fields.flags.insert(.closed)
@@ -57,10 +59,10 @@ extension Lane {
 
   func setSuspended(_ isSuspended: Bool, _ effects: inout Effects) {
     fields.flags.set(.suspended, isSuspended)
-    set(.suspended, isSuspended)
+    halt.set(.suspended, isSuspended)
     if !isSuspended && !has(.sweeping) {
       fields.flags.remove(.stopped | .stopsRunning)
-      set(.stopped, false)
+      halt.remove(.stopped)
     }
     cancelIfStuck(&effects)
   }
@@ -92,6 +94,7 @@ extension Lane {
 
   func setCapacity(_ capacity: UInt64) {
     fields.details?.fields.capacity = capacity
+    fields.details?.fields.roomUntil = 0
     fields.flags.set(.hasCapacity, capacity != 0)
   }
 
@@ -164,7 +167,7 @@ extension Lane {
   /// Unlocks until it may have changed. False if the time was already up.
   func waitForChange(_ watch: Flags, until deadline: Time) -> Bool {
     fields.flags.insert(watch)
-    return Signal(for: self).wait(unlocking: latch, until: deadline)
+    return Signal(for: self).wait(unlocking: self, until: deadline)
   }
 
   /// oprun_queue_current.

@@ -12,15 +12,6 @@ struct Runner: Equatable {
     case call
   }
 
-  /// What became of its claim.
-  struct Tally {
-    var unclaimed = BitSet()
-    var holds: Int32 = 0
-    var retired: UInt8 = 0
-    var hasSlot = true
-    var didStart = false
-  }
-
   struct Fields: ~Copyable {
     // Its own thread's.
     let lane: Lane?
@@ -29,7 +20,8 @@ struct Runner: Equatable {
     let outer: Runner?
     /// How many compounds deep it is.
     let depth: Int
-    var operation: Operation?
+    /// The operation whose callback it is in, or else one that has retired, or none.
+    var operation = Handle.none
     var halt: Lane.Halt = .empty
     var tally = Tally()
     /// An operation that retired as a task, not from a claim.
@@ -42,8 +34,10 @@ struct Runner: Equatable {
 
     // Written under the lane's latch.
     var next: Runner?
+    /// Its claim: these seats of this page, and all those of the next few pages.
     var page: Page?
     var seats = BitSet()
+    var wholePages: UInt8 = 0
     var tick: UInt32 = 0
     var isStalled = false
 
@@ -60,8 +54,6 @@ struct Runner: Equatable {
 
   /// Compounds nested deeper than this go through the run list, so the stack stays shallow.
   static var deepestFamily: Int { 3 }
-  /// How many seats ahead to fetch. The thread that added them still has them in its cache.
-  private static var lookahead: Int { 24 }
 
   private let address: UnsafeMutablePointer<Fields>
 
@@ -71,8 +63,15 @@ struct Runner: Equatable {
   }
 
   @inline(__always) var lane: Lane? { fields.lane }
-  @inline(__always) var operation: Operation? { fields.operation }
+  @inline(__always) var operation: Handle { fields.operation }
   @inline(__always) var isInStoppedCompound: Bool { fields.halt.contains(.stopped) }
+
+  /// It does not read a queue's rules, as they are on the line that finishing threads write.
+  @inline(__always)
+  var reportsSuccesses: Bool {
+    guard let lane, lane.fields.owner != .none else { return false }
+    return lane.rules.reports(isFailure: false)
+  }
 
   /// Inside one of the program's calls it serves no lane of its own, and books nothing.
   @inline(__always) var isInCall: Bool { if case .call = fields.shift { true } else { false } }
@@ -123,15 +122,25 @@ struct Runner: Equatable {
 
   /// Runs the program's code. No latch may be held.
   @inline(__always)
-  func call(for operation: Operation?, _ effects: inout Effects, _ callback: () -> Void)
-    throws(Forked)
-  {
-    try effects.perform()
-    fields.pace.hasWorked = true
-    fields.operation = operation
-    try ThreadState.call(callback)
-    fields.operation = nil
+  func call(for operation: Handle, _ callback: () -> Void) throws(Forked) {
+    enter(operation)
+    try Self.call(callback)
+    leave()
   }
+
+  /// The same, between `enter` and `leave`. The child of a fork has no runner.
+  @inline(always)
+  static func call(_ callback: () -> Void) throws(Forked) {
+    callback()
+    if _slowPath(ThreadState.current.runner == nil) { throw Forked() }
+  }
+
+  @inline(__always) func enter(_ operation: Handle) {
+    (fields.operation, fields.pace.hasWorked) = (operation, true)
+  }
+
+  /// Not needed if the operation retires.
+  @inline(__always) func leave() { fields.operation = .none }
 
   // MARK: Serving a lane
 
@@ -144,7 +153,7 @@ struct Runner: Equatable {
 
   /// Runs the lane's jobs until it has none for this runner, or its turn is over. It
   /// returns with the lane locked, for the caller to publish.
-  @inline(never)
+  @inline(never) @_optimize(speed)
   static func serve(
     locked lane: Lane, _ shift: Shift, outer: Runner? = nil, _ effects: inout Effects
   )
@@ -159,7 +168,7 @@ struct Runner: Equatable {
         runner.fields.tick = Pool.tick
         lane.recruit(&effects)
         lane.unlock()
-        try runner.perform(job, of: lane, &effects)
+        try runner.perform(job, &effects)
         let isTurnOver = runner.fields.pace.endJob(shift)
         lane.lock()
         lane.settle(runner, &effects)
@@ -179,26 +188,28 @@ struct Runner: Equatable {
   /// Taking each operation as it comes would cost the thread that adds them a cache miss each.
   @inline(never)
   private func letWorkGather(in lane: Lane, _ effects: inout Effects) throws(Forked) {
-    let (before, halt, time) = (lane.arrivals, lane.halt, fields.pace.restTime(in: lane))
+    let isStream = lane.fields.slots == 0
+    let (before, halt, time) = (lane.arrivals, lane.halt, fields.pace.restTime(isStream: isStream))
     lane.publish(&effects)
     try effects.perform()
+    Tenant.endLeases()
     // A thread that begins to wait for the queue cuts it short.
-    _ = spin(for: time) { lane.halt != halt }
+    _ = spin(for: time, yields: !isStream) { lane.halt != halt }
     lane.lock()
     lane.welcomeBack(self)
     fields.pace.didRest(wasUseful: lane.arrivals != before)
   }
 
   @inline(__always)
-  private func perform(_ job: Lane.Job, of lane: Lane, _ effects: inout Effects) throws(Forked) {
+  private func perform(_ job: Lane.Job, _ effects: inout Effects) throws(Forked) {
     try effects.perform()
     if case .worker(let worker) = fields.shift { try worker.runNewHooks() }
     switch job {
     case .claim(let page):
-      try runClaim(on: page, of: lane, &effects)
+      try runClaim(from: page, &effects)
     case .task(let task):
       // Tasks are mostly in the order of their cells, so the next few lie just ahead.
-      (task.address + 256).prefetch()
+      (task.address + 1024).prefetch()
       if let operation = task.operation {
         try operation.runDue(on: self, &effects)
       } else {
@@ -206,34 +217,6 @@ struct Runner: Equatable {
       }
       fields.pace.work &+= 1
     }
-    try effects.perform()
-  }
-
-  @inline(never)
-  private func runClaim(on page: Page, of lane: Lane, _ effects: inout Effects) throws(Forked) {
-    var seats = fields.seats
-    var (cursor, ahead) = (BitSet.Cursor(), BitSet.Cursor())
-    for _ in 0..<Self.lookahead {
-      guard let number = ahead.next(in: &seats) else { break }
-      page[number].operation.address.prefetch()
-    }
-    // The first start heeds only suspension and stopping, so that halts cannot starve it.
-    var heeded = (Lane.Halt.suspended | .stopped).rawValue
-    while let number = cursor.next(in: &seats) {
-      let operation = page[number].operation
-      // Past the end of a small family are mostly the children of the next.
-      (ahead.next(in: &seats).map { page[$0].operation.address } ?? operation.address + 64 * 22)
-        .prefetch()
-      guard operation.lockIfOccupied() else { continue }
-      guard (lane.halt.rawValue ^ fields.halt.rawValue) & heeded == 0, fields.tally.hasSlot else {
-        operation.unlock()
-        fields.tally.unclaimed = seats.suffix(from: number)
-        return
-      }
-      heeded = .max
-      try operation.takeTurn(at: page[number], on: self, &effects)
-      try effects.perform()
-      fields.pace.work &+= 1
-    }
+    try effects.performSparingWorkers()
   }
 }

@@ -7,29 +7,53 @@ struct Departure {
   let leavesHold: Bool
 }
 
-// How operations come into a lane's log and leave it. Those that come are locked, and each way to
-// admit one returns whether a lane is stopped, and so cancels newcomers.
+/// What a lane must know of an operation that comes to it. It is read before the lane's latch is
+/// taken, so that for a new operation the compiler knows it all.
+private struct Arrival {
+  let operation: Operation
+  let life: Lifecycle
+  let priority: Int32
+  let hasExtras: Bool
+
+  @inline(always)
+  init(_ operation: Operation) {
+    self.operation = operation
+    (life, hasExtras) = (operation.life, operation.fields.$extras)
+    priority = Int32(bitPattern: operation.fields.place)
+  }
+}
+
+/// What is left to do for an operation that has got its seats.
+enum Admission {
+  case settled, unsettled
+  /// A lane is stopped, and so cancels newcomers.
+  case stopped
+}
+
+// How operations come into a lane's log and leave it. Those that come are locked.
 extension Lane {
   /// Needs no latch.
-  @inline(__always)
+  @inline(always)
   static func admit(
     _ operation: Operation, to queue: Handle, asBarrier: Bool, _ effects: inout Effects
-  ) throws(Code) -> Bool {
+  ) throws(Code) -> Admission {
+    let arrival = Arrival(operation)
     let lane = try Lane(lockingQueue: queue)
     defer { lane.unlock() }
     try lane.checkRoom()
-    let page = try lane.reserveSeat(for: operation, asBarrier: asBarrier)
-    return lane.seat(operation, on: page, &effects)
+    let page = try lane.reserveSeat(for: arrival, asBarrier: asBarrier)
+    return lane.seat(arrival, on: page, &effects)
   }
 
   /// Needs no latch.
-  @inline(__always)
+  @inline(always)
   static func admit(
     _ child: Operation, toFamily family: Handle, of compound: Handle, _ effects: inout Effects
-  ) throws(Code) -> Bool {
+  ) throws(Code) -> Admission {
+    let arrival = Arrival(child)
     let lane = try lockFamily(family, of: compound)
     defer { lane.unlock() }
-    return lane.seat(child, on: try lane.reserveSeat(for: child), &effects)
+    return lane.seat(arrival, on: try lane.reserveSeat(for: arrival), &effects)
   }
 
   /// A child with `on` gets a seat in each lane, and takes its turn in the family first. This is
@@ -38,22 +62,23 @@ extension Lane {
   static func admit(
     _ child: Operation, to queue: Handle, andFamily family: Handle, of compound: Handle,
     _ effects: inout Effects
-  ) throws(Code) -> Bool {
+  ) throws(Code) -> Admission {
+    let arrival = Arrival(child)
     let own = try lockQueue(queue)
     defer { own.unlock() }
     try own.checkRoom()
     let family = try lockFamily(family, of: compound)
     defer { family.unlock() }
-    let ownPage = try own.reserveSeat(for: child)
+    let ownPage = try own.reserveSeat(for: arrival)
     defer { own.removeIfEmpty(ownPage, &effects) }
-    let memberPage = try family.reserveSeat(for: child)
+    let memberPage = try family.reserveSeat(for: arrival)
 
-    let ownSeat = own.append(child, to: ownPage)
-    let isStopped = family.seat(child, on: memberPage, &effects)
+    let ownSeat = own.append(arrival, to: ownPage)
+    let admission = family.seat(arrival, on: memberPage, &effects)
     child.fields.extras?.fields.memberSeat = child.seat
     child.fields.place = ownSeat.packed
     child.life.insert(.needsPermit)
-    return isStopped || own.has(.stopped)
+    return own.has(.stopped) ? .stopped : admission
   }
 
   /// It needs no seat; only its outcome counts.
@@ -61,13 +86,14 @@ extension Lane {
   static func admit(
     finishedPromise promise: Operation, toFamily family: Handle, of compound: Handle,
     _ effects: inout Effects
-  ) throws(Code) -> Bool {
+  ) throws(Code) -> Admission {
     let lane = try lockFamily(family, of: compound)
     lane.fields.added += 1
+    lane.fields.departed &+= 1
     lane.fields.finished[.succeeded] += 1
     lane.record(promise, &effects)
     lane.publish(&effects)
-    return false
+    return .settled
   }
 
   @inline(__always)
@@ -89,8 +115,8 @@ extension Lane {
 
   /// Does all that can fail, and returns a page with a free seat.
   @inline(__always)
-  private func reserveSeat(for operation: Operation, asBarrier: Bool = false) throws(Code) -> Page {
-    let priority = Int32(bitPattern: operation.fields.place)
+  private func reserveSeat(for arrival: Arrival, asBarrier: Bool = false) throws(Code) -> Page {
+    let priority = arrival.priority
     // A later page may have come and gone, and then this one's seats would be out of order.
     guard !asBarrier, let page = fields.pages.last, page.fields.count < page.fields.capacity,
       page.fields.position &+ UInt64(page.fields.count) == fields.added
@@ -121,17 +147,15 @@ extension Lane {
   }
 
   @inline(__always)
-  private func append(_ operation: Operation, to page: Page) -> Seat {
+  private func append(_ arrival: Arrival, to page: Page) -> Seat {
     let seat = page[Int(page.fields.count)]
-    seat.operation = operation
+    seat.index = arrival.operation.packed
     page.fields.count &+= 1
-    page.fields.occupied &+= 1
-    fields.seated &+= 1
     fields.added &+= 1
-    if operation.fields.place != 0 || has(.prioritized) || operation.fields.$extras {
-      note(operation, at: seat)
+    if arrival.priority != 0 || has(.prioritized) || arrival.hasExtras {
+      note(arrival.operation, at: seat)
     }
-    if operation.life.kind == .compound { page.fields.flags.insert(.progressing) }
+    if arrival.life.kind == .compound { page.fields.flags.insert(.progressing) }
     return seat
   }
 
@@ -147,28 +171,30 @@ extension Lane {
     if operation.life.has(.observed) { seat.page.fields.flags.insert(.observed) }
   }
 
-  @inline(__always)
-  private func seat(_ operation: Operation, on page: Page, _ effects: inout Effects) -> Bool {
-    let seat = append(operation, to: page)
-    operation.fields.place = seat.packed
-    operation.life.insert(.seated)
-    let life = operation.life
-    if life.has(.dependencies) { fields.flags.insert(.hasEdges) }
-    // On the pool, dependencies have mostly ended by the time that the seat comes up.
-    if life.canStartOnceAdded || life.waitsOnlyForDependencies && !has(.onLoop) {
+  @inline(always)
+  private func seat(_ arrival: Arrival, on page: Page, _ effects: inout Effects) -> Admission {
+    let seat = append(arrival, to: page)
+    var life = arrival.life
+    let hasDependencies = life.has(.dependencies)
+    if hasDependencies && !has(.hasEdges) { fields.flags.insert(.hasEdges) }
+    // A loop's descriptor must not be readable for a seat that cannot start.
+    let isPending = life.mayStartAtItsTurn && !(hasDependencies && has(.onLoop))
+    life.insert(isPending ? .seated : .seated | .parked)
+    _ = life.add()
+    (arrival.operation.life, arrival.operation.fields.place) = (life, seat.packed)
+    if isPending {
       makePending(seat)
-      if fields.activeCount == 0 || !isBrisk { recruit(&effects) }
-    } else {
-      operation.life.insert(.parked)
+      if !has(.suspended | .unopened) && (fields.activeCount == 0 || !isBrisk) { recruit(&effects) }
     }
-    return has(.stopped)
+    if has(.stopped) { return .stopped }
+    return isPending && !life.has(.errands | .observed) ? .settled : .unsettled
   }
 
   @inline(__always)
   func makePending(_ seat: Seat) {
     let page = seat.page
     page.fields.pending.insert(seat.number)
-    if !page.isRanked || page.fields.priorities != nil {
+    if page.fields.flags & (.ranked | .mixed) != .ranked {
       rank(page, priority: page.priority(at: seat.number))
     }
   }
@@ -207,8 +233,8 @@ extension Lane {
     if page.fields.pending.isEmpty { unrank(page) }
     if departure.freesSlot { fields.slots &-= 1 }
     if departure.leavesHold { fields.holds &+= 1 }
-    fields.seated &-= 1
-    page.fields.occupied &-= 1
+    fields.departed &+= 1
+    page.fields.vacated &+= 1
     removeIfEmpty(page, &effects)
   }
 
@@ -221,7 +247,7 @@ extension Lane {
 
   @inline(__always)
   func removeIfEmpty(_ page: Page, _ effects: inout Effects) {
-    if page.fields.occupied == 0 && page.fields.pins == 0 { remove(page, &effects) }
+    if page.fields.vacated == page.fields.count && page.fields.pins == 0 { remove(page, &effects) }
   }
 
   @inline(never)

@@ -21,11 +21,11 @@ extension Lane {
     let wanted = extent | .stopped | (extent.contains(.abandoned) ? .stopsRunning : .empty)
     guard !has(.ended), has(.sweeping) || !fields.flags.contains(wanted) else { return }
     fields.flags.insert(stopper == .program ? wanted | .stoppedByProgram : wanted)
-    set(.stopped, true)
+    halt.insert(.stopped)
     if let reason, let details = try? details(), !details.fields.$reason {
       details.fields.reason = reason.held()
     }
-    if stopper == .program { effects.isCancelling = true }
+    if stopper == .program { effects.flags.insert(.cancelling) }
     guard !has(.sweeping) else {
       if stopper == .program && !has(.abandoned) { effects.sweepAlongside(self) }
       return
@@ -50,7 +50,7 @@ extension Lane {
       effects.sweep(self)
       return unlock()
     }
-    guard has(.abandoned) && effects.isAbandoning else { return endSweep(&effects) }
+    guard has(.abandoned) && effects.flags.contains(.abandoning) else { return endSweep(&effects) }
     effects.abandonedLanes.prepend(Sweep(self))
     unlock()
   }
@@ -75,7 +75,7 @@ extension Lane {
     let stop: Lifecycle.Stop =
       flags.contains(.abandoned) ? .abandoned : flags.contains(.queue) ? .cancelled : .byCompound
     let stopper: Stopper =
-      flags.contains(.stoppedByProgram) && effects.isCancelling ? .program : .runtime
+      flags.contains(.stoppedByProgram) && effects.flags.contains(.cancelling) ? .program : .runtime
     Lane.forEachOperation(in: handle, &effects) { operation, effects in
       let isCompound = operation.life.kind == .compound
       if isCompound && stop == .abandoned {
@@ -93,9 +93,9 @@ extension Lane {
   /// Runs the callbacks of an abandoned compound's descendants on this thread, innermost first.
   /// Needs no latch.
   static func runAbandoned(_ effects: inout Effects) throws(Forked) {
-    effects.isAbandoning = true
+    effects.flags.insert(.abandoning)
     try effects.perform()
-    effects.isAbandoning = false
+    effects.flags.remove(.abandoning)
     while let lane = effects.abandonedLanes.popFirst()?.lane {
       lane.lock()
       try Runner.serve(locked: lane, .call, &effects)

@@ -1,15 +1,49 @@
 import Synchronization
 
+/// What became of a runner's claim.
+struct Tally {
+  /// How many operations it retired on each page, a byte each.
+  private var retired: UInt64 = 0
+  var holds: Int32 = 0
+  /// How many pages it got through, and where it stopped on the next.
+  var pagesDone: UInt8 = 0
+  var firstUnclaimed: UInt8 = 0
+  var hasSlot = true
+  /// Not set for an operation that simply ran and retired.
+  var didStart = false
+
+  @inline(__always)
+  mutating func countRetirements(_ count: UInt32) { retired |= UInt64(count) &<< (8 &* pagesDone) }
+
+  @inline(__always)
+  func retirements(onPage index: Int) -> UInt8 {
+    UInt8(truncatingIfNeeded: retired &>> (8 &* index))
+  }
+}
+
 // What a runner has done in its present job, until the lane books it.
 extension Runner {
   @inline(__always)
-  func begin(_ seats: BitSet, on page: Page, of lane: Lane) {
+  func begin(on page: Page, of lane: Lane) {
     fields.page = page
-    fields.seats = seats
+    fields.wholePages = 0
     fields.halt = lane.halt
     fields.tally = Tally()
     fields.pace.isUnlimited = lane.fields.width == .max
     fields.pace.isBrisk = lane.isBrisk
+  }
+
+  func seats(on page: Page) -> BitSet { page == fields.page ? fields.seats : page.allSeats }
+
+  /// Visits the pages of its claim, which may be freed meanwhile.
+  @inline(always)
+  func forEachPage(from first: Page, _ visit: (Page, _ index: Int) -> Void) {
+    var page = first
+    for index in 0...Int(fields.wholePages) {
+      let next = page.chain.next
+      visit(page, index)
+      page = next ?? page
+    }
   }
 
   @inline(__always) func didStart() { fields.tally.didStart = true }
@@ -23,6 +57,7 @@ extension Runner {
       spare > 0
       && fields.spareSlots.compareExchange(expected: spare, desired: spare - 1, ordering: .relaxed)
         .exchanged
+    if !fields.tally.hasSlot { fields.halt.insert(.spent) }
   }
 
   @inline(__always)
@@ -42,15 +77,18 @@ extension Runner {
     }
   }
 
-  /// An operation of its lane has retired.
+  /// An operation of its lane is about to retire.
   @inline(__always)
   func record(_ departure: Departure) {
     if fields.page == nil {
       fields.departure = departure
-    } else {
-      fields.tally.retired &+= 1
-      if departure.leavesHold { fields.tally.holds &+= 1 }
+    } else if departure.leavesHold {
+      fields.tally.holds &+= 1
     }
+  }
+
+  @inline(__always)
+  func countRetirement() {
     fields.retirements.store(fields.retirements.load(ordering: .relaxed) &+ 1, ordering: .releasing)
   }
 
@@ -71,16 +109,19 @@ extension Runner {
     return outcomes
   }
 
+  /// Returns how many operations it retired.
   @inline(__always)
-  func bookCounts(in lane: Lane) {
+  func bookCounts(in lane: Lane) -> UInt32 {
+    let retired = fields.retirements.load(ordering: .relaxed)
     lane.fields.expected &-= fields.callbacks
     fields.callbacks = 0
     fields.retirements.store(0, ordering: .relaxed)
-    guard fields.tally.didStart else { return }
+    guard fields.tally.didStart || retired > 0 else { return retired }
     lane.fields.finished += unbookedOutcomes
     fields.succeeded.store(0, ordering: .relaxed)
     fields.failed.store(0, ordering: .relaxed)
     fields.cancelled.store(0, ordering: .relaxed)
+    return retired
   }
 }
 

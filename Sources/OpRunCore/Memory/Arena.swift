@@ -8,7 +8,7 @@ enum Arena {
   private static var segmentSize: Int { 2 << 20 }
   private static var linesPerSegment: UInt32 { 1 << 15 }
   /// How many wholly free blocks are worth giving back.
-  private static var surplusBlocks: Int { 64 }
+  private static var surplusBlocks: Int32 { 64 }
 
   /// It outlives a fork, so that the child's cells get new indices.
   private struct AddressMap: ~Copyable {
@@ -16,16 +16,27 @@ enum Arena {
     var firstIndex: UInt32
     /// How many of them are mapped. Stored with release, after the segment's address.
     let indexCount: Atomic<UInt32>
-    /// For each segment, where index 0 would be if all were in one piece with it.
+    /// For each segment, where index 0 would be if all were in one piece with it; or 0 if it is not
+    /// this process's. Stored with release, for `address(checking:)`.
     var origins: InlineArray<8192, UInt>
   }
 
   private struct State: ~Copyable {
     let latch: Latch
+    /// For each slab, the blocks that have free cells. Atomic only for `prefetchNextBlock`.
+    let stocks: InlineArray<13, Atomic<UInt32>>
+    var idleBlocks: Int32
     var uncut: UnsafeMutableRawPointer?
-    /// For each slab, the blocks that have free cells.
-    var stocks: InlineArray<16, Block?>
-    var idleBlocks: Int
+
+    subscript(slab: Slab) -> Block? {
+      get {
+        let index = stocks[slab.rawValue].load(ordering: .acquiring)
+        return index == 0 ? nil : Block(label: address(of: index))
+      }
+      nonmutating set {
+        stocks[slab.rawValue].store(newValue.map { index(of: $0.label) } ?? 0, ordering: .releasing)
+      }
+    }
   }
 
   private static var map: AddressMap {
@@ -44,9 +55,17 @@ enum Arena {
     return UnsafeMutableRawPointer(bitPattern: address).unsafelyUnwrapped
   }
 
-  @inline(__always)
-  static func contains(_ index: UInt32) -> Bool {
-    index &- map.firstIndex < map.indexCount.load(ordering: .acquiring)
+  /// For an index below 2^28 that the program has given.
+  @inline(always)
+  static func address(checking index: UInt32) -> UnsafeMutableRawPointer? {
+    let origin = origin(of: Int(index / linesPerSegment)).pointee.load(ordering: .acquiring)
+    guard origin != 0 else { return nil }
+    return UnsafeMutableRawPointer(bitPattern: origin &+ UInt(index) &* 64).unsafelyUnwrapped
+  }
+
+  @inline(always)
+  private static func origin(of segment: Int) -> UnsafeMutablePointer<Atomic<UInt>> {
+    (Shared.addressMap.address + (8 &+ 8 &* segment)).typed()
   }
 
   /// A segment's first word is its origin.
@@ -64,31 +83,60 @@ enum Arena {
 
   /// The child of a fork leaves its parent's cells alone, as other threads may have held them.
   static func forgetParent() {
+    let first = map.firstIndex
     map.firstIndex += map.indexCount.exchange(0, ordering: .relaxed)
+    for segment in first / linesPerSegment..<map.firstIndex / linesPerSegment {
+      map.origins[Int(segment)] = 0
+    }
   }
 
   /// Takes all the free cells of one block.
   static func take(_ slab: Slab) -> Magazine? {
     state.latch.lock()
-    defer { state.latch.unlock() }
     if map.indexCount.load(ordering: .relaxed) == 0 { reserve() }
-    guard let block = state.stocks[slab.rawValue] ?? cut(for: slab) else { return nil }
-    state.stocks[slab.rawValue] = block.fields.next
+    guard let block = state[slab] ?? cut(for: slab) else {
+      state.latch.unlock()
+      return nil
+    }
+    state[slab] = block.fields.next
     if block.fields.isIdle { state.idleBlocks -= 1 }
-    block.fields.isIdle = false
-    defer { block.fields.free = BitSet() }
-    return Magazine(start: block.start, floor: block.fields.floor, cells: block.fields.free)
+    let (magazine, wasWritten) = (
+      Magazine(start: block.start, cells: block.fields.free), block.fields.isWritten
+    )
+    let floor = block.fields.floor
+    (block.fields.free, block.fields.isIdle, block.fields.isWritten) = (BitSet(), false, true)
+    state.latch.unlock()
+    // Reading a blank page before writing it would cost a second fault, too.
+    for cell in 0..<(slab.hasHandles && !wasWritten ? slab.cellsPerBlock : 0) {
+      block.latch(of: cell).pointee.word.store(floor, ordering: .relaxed)
+    }
+    return magazine
   }
 
-  static func giveBack(_ magazine: Magazine) {
-    guard let start = magazine.start, !magazine.cells.isEmpty else { return }
-    let block = block(holding: start)
+  /// In two steps, as the arena must have arrived before it can say which block is next.
+  static func prefetch() { Shared.arena.address.prefetch() }
+
+  static func prefetchNextBlock(of slab: Slab, bytes: Int) {
+    guard let block = state[slab] else { return }
+    block.label.prefetch()
+    for offset in stride(from: 0, to: bytes, by: 64) { (block.start + offset).prefetch() }
+  }
+
+  static func giveBack(_ magazines: UnsafeBufferPointer<Magazine>) {
+    for magazine in magazines {
+      if let start = magazine.start { block(holding: start).lease.surrender() }
+    }
     state.latch.lock()
-    if block.fields.free.isEmpty { stock(block) }
-    block.fields.free.formUnion(magazine.cells)
-    block.fields.isIdle = block.fields.free.count == block.slab.cellsPerBlock
-    if block.fields.isIdle { state.idleBlocks += 1 }
-    let hasNewSurplus = block.fields.isIdle && state.idleBlocks == surplusBlocks
+    let hadSurplus = state.idleBlocks >= surplusBlocks
+    for magazine in magazines {
+      guard let start = magazine.start, !magazine.cells.isEmpty else { continue }
+      let block = block(holding: start)
+      if block.fields.free.isEmpty { stock(block) }
+      block.fields.free.formUnion(magazine.cells)
+      block.fields.isIdle = block.fields.free == BitSet(below: block.slab.cellsPerBlock)
+      if block.fields.isIdle { state.idleBlocks += 1 }
+    }
+    let hasNewSurplus = !hadSurplus && state.idleBlocks >= surplusBlocks
     state.latch.unlock()
     if hasNewSurplus { Watcher.scheduleTrim() }
   }
@@ -102,6 +150,7 @@ enum Arena {
       block.fields.isIdle = false
       state.idleBlocks -= 1
       if block.slab.hasHandles { block.fields.floor = highestTag(in: block) }
+      block.fields.isWritten = false
       System.discard(block.start, blockSize)
     }
     System.trimHeap()
@@ -129,13 +178,13 @@ enum Arena {
 
   private static func highestTag(in block: Block) -> UInt32 {
     (0..<block.slab.cellsPerBlock).reduce(block.fields.floor) { highest, cell in
-      let latch: UnsafeMutablePointer<Latch> = (block.start + cell * block.slab.cellSize).typed()
-      return max(highest, latch.pointee.tag)
+      max(highest, block.latch(of: cell).pointee.tag)
     }
   }
 
   /// Each slab gets a few blocks at the start, as a flood of one kind may later take all the rest.
   private static func reserve() {
+    ProcessFence.signUpIfFree()
     for number in 0..<6 * (Slab.count - 1) {
       guard let slab = Slab(rawValue: 1 + number / 6), let block = cut(for: slab) else { return }
       stock(block)
@@ -143,8 +192,8 @@ enum Arena {
   }
 
   private static func stock(_ block: Block) {
-    block.fields.next = state.stocks[block.slab.rawValue]
-    state.stocks[block.slab.rawValue] = block
+    block.fields.next = state[block.slab]
+    state[block.slab] = block
   }
 
   @inline(never)
@@ -153,7 +202,7 @@ enum Arena {
     let next = start + blockSize
     state.uncut = next == next.roundedDown(to: segmentSize) ? nil : next
     let block = block(holding: start)
-    block.fields.slab.store(slab.rawValue, ordering: .relaxed)
+    block.fields.slab.store(UInt8(slab.rawValue), ordering: .relaxed)
     block.fields.free = BitSet(below: slab.cellsPerBlock)
     return block
   }
@@ -163,8 +212,10 @@ enum Arena {
     let count = map.indexCount.load(ordering: .relaxed)
     let number = Int((map.firstIndex + count) / linesPerSegment)
     guard number < 8192, let segment = System.mapAligned(segmentSize) else { return nil }
-    map.origins[number] = UInt(bitPattern: segment) &- UInt(number * segmentSize)
-    segment.storeBytes(of: map.origins[number], as: UInt.self)
+    let origin = UInt(bitPattern: segment) &- UInt(number * segmentSize)
+    guard origin != 0 else { return mapSegment() }
+    segment.storeBytes(of: origin, as: UInt.self)
+    Self.origin(of: number).pointee.store(origin, ordering: .releasing)
     map.indexCount.store(count + linesPerSegment, ordering: .releasing)
     return segment + blockSize
   }
@@ -174,12 +225,15 @@ enum Arena {
     struct Fields: ~Copyable {
       var free: BitSet
       var next: Block?
+      let lease: Lease
       /// Set once, before any of its cells is handed out, so relaxed loads are enough.
-      let slab: Atomic<Int>
+      let slab: Atomic<UInt8>
       /// Trimming zeroes the cells' generations. They go on from here.
       var floor: UInt32
       /// Wholly free, and not yet trimmed.
       var isIdle: Bool
+      /// Not blank, as it is when it is new or trimmed.
+      var isWritten: Bool
     }
 
     let label: UnsafeMutableRawPointer
@@ -189,10 +243,18 @@ enum Arena {
       @inline(__always) nonmutating unsafeMutableAddress { label.typed() }
     }
 
-    var slab: Slab { Slab(rawValue: fields.slab.load(ordering: .relaxed)).unsafelyUnwrapped }
+    var lease: Lease {
+      @inline(__always) unsafeAddress { UnsafePointer((label + 40).typed()) }
+    }
+
+    var slab: Slab { Slab(rawValue: Int(fields.slab.load(ordering: .relaxed))).unsafelyUnwrapped }
 
     @inline(__always)
     func belongs(to slab: Slab) -> Bool { fields.slab.load(ordering: .relaxed) == slab.rawValue }
+
+    func latch(of cell: Int) -> UnsafeMutablePointer<TaggedLatch> {
+      (start + cell * slab.cellSize).typed()
+    }
 
     var start: UnsafeMutableRawPointer {
       let segment = label.roundedDown(to: segmentSize)

@@ -12,6 +12,10 @@ struct BitSet {
   @inline(__always)
   var isEmpty: Bool { words[3] == 0 && words[2] == 0 && words[1] == 0 && words[0] == 0 }
 
+  static func == (left: BitSet, right: BitSet) -> Bool {
+    (0..<4).allSatisfy { left.words[$0] == right.words[$0] }
+  }
+
   subscript(word index: Int) -> UInt64 {
     get { words[index] }
     set { words[index] = newValue }
@@ -19,6 +23,19 @@ struct BitSet {
 
   @inline(never)
   var count: Int { (0..<4).reduce(0) { $0 &+ words[$1].nonzeroBitCount } }
+
+  var lowerBound: Int {
+    var (set, cursor) = (self, Cursor())
+    return cursor.next(in: &set) ?? 256
+  }
+
+  /// One past its highest member.
+  @inline(__always)
+  var upperBound: Int {
+    if words[3] != 0 { return 256 &- words[3].leadingZeroBitCount }
+    if words[2] != 0 { return 192 &- words[2].leadingZeroBitCount }
+    return words[1] != 0 ? 128 &- words[1].leadingZeroBitCount : 64 &- words[0].leadingZeroBitCount
+  }
 
   @inline(__always)
   func contains(_ number: Int) -> Bool { words[number >> 6 & 3] & (1 &<< UInt64(number & 63)) != 0 }
@@ -68,9 +85,9 @@ struct BitSet {
     private var base = -64
 
     @inline(__always)
-    mutating func next(in set: inout BitSet) -> Int? {
+    mutating func next(in set: inout BitSet, below end: Int = 256) -> Int? {
       while _slowPath(word == 0) {
-        guard base < 192 else { return nil }
+        guard base &+ 64 < end else { return nil }
         base &+= 64
         word = set.words[unchecked: base >> 6]
       }

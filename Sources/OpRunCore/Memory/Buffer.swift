@@ -106,8 +106,8 @@ struct Table {
     return isNew
   }
 
-  func appendKeys(to keys: inout Buffer<UInt64>) throws(Code) {
-    for entry in entries where entry.key != 0 { try keys.append(entry.key) }
+  func appendKeys(withValue value: UInt32, to keys: inout Buffer<UInt64>) throws(Code) {
+    for entry in entries where entry.key != 0 && entry.value == value { try keys.append(entry.key) }
   }
 
   mutating func discard() {

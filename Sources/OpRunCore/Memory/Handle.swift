@@ -2,7 +2,7 @@ import COpRun
 import Synchronization
 
 /// What the program holds: a cell's index, under the tag that its latch has while the record
-/// lives. A tag is two bits of kind, a generation, and a clear lock bit.
+/// lives. A tag is two bits of kind, a generation, and two clear bits.
 struct Handle: Equatable {
   enum Kind: UInt32 {
     case operation = 1
@@ -18,7 +18,7 @@ struct Handle: Equatable {
   @inline(__always) var pointer: OpaquePointer? { OpaquePointer(bitPattern: UInt(bits)) }
 
   @inline(__always)
-  func isOf(_ kind: Kind) -> Bool { tag & 0xc000_0001 == kind.rawValue << 30 }
+  func isOf(_ kind: Kind) -> Bool { bits & 0xc000_0003_f000_0000 == UInt64(kind.rawValue) << 62 }
 }
 
 extension Handle {
@@ -29,8 +29,7 @@ extension Handle {
   init(tag: UInt32, index: UInt32) { bits = UInt64(tag) << 32 | UInt64(index) }
 }
 
-/// A record that has handles. Its cell starts with a latch and the program's reference count. One
-/// compare-and-swap both checks a handle and locks the record. A free cell's tag has no kind.
+/// A record that has handles. Its cell starts with a latch and the program's reference count. A free cell's tag has no kind.
 protocol Checked: Record {
   static var kind: Handle.Kind { get }
   static var slab: Slab { get }
@@ -40,7 +39,7 @@ extension Checked {
   @inline(__always)
   static var fieldsOffset: Int { 8 }
 
-  var latch: Latch {
+  var latch: TaggedLatch {
     @inline(__always) unsafeAddress { UnsafePointer(address.typed()) }
   }
 
@@ -54,11 +53,12 @@ extension Checked {
 
   /// Makes a record, already locked. The store is relaxed, as `unlock` is what publishes it.
   @inline(__always)
-  init(locked fields: Fields, references: UInt32) throws(Code) {
+  init(locked fields: Fields, references: UInt32, mayBeLeased: Bool = false) throws(Code) {
     precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= Self.slab.cellSize)
-    let (cell, floor) = try Self.slab.allocate()
+    let (cell, lease) = try Self.slab.allocate()
     self.init(address: cell)
-    latch.word.store(max(latch.tag, floor) | Self.kind.rawValue << 30 | 1, ordering: .relaxed)
+    let tag = latch.word.load(ordering: .relaxed) | Self.kind.rawValue << 30
+    latch.word.store(tag | TaggedLatch.locked | (mayBeLeased ? lease : 0), ordering: .relaxed)
     self.references = references
     initialize(fields)
   }
@@ -66,11 +66,13 @@ extension Checked {
   /// The cell that a handle points to, which may hold another record by now, or none.
   @inline(__always)
   init?(unchecked handle: Handle) {
-    guard handle.isOf(Self.kind), Arena.contains(handle.index) else { return nil }
-    self.init(packed: handle.index)
+    guard handle.isOf(Self.kind), let cell = Arena.address(checking: handle.index) else {
+      return nil
+    }
+    self.init(address: cell)
   }
 
-  @inline(__always)
+  @inline(always)
   init?(locking handle: Handle) {
     self.init(unchecked: handle)
     guard latch.lock(tag: handle.tag) else { return nil }
@@ -78,11 +80,21 @@ extension Checked {
 
   /// The same, out of line.
   @inline(never)
-  static func lockIfAlive(_ handle: Handle) -> Self? { Self(locking: handle) }
+  static func lockIfAlive(_ handle: Handle) -> Self? {
+    guard let record = Self(unchecked: handle) else { return nil }
+    record.address.prefetch()
+    return record.latch.lock(tag: handle.tag) ? record : nil
+  }
 
   @inline(__always)
   static func lock(_ handle: Handle) throws(Code) -> Self {
     guard let record = lockIfAlive(handle) else { throw .badHandle }
+    return record
+  }
+
+  @inline(always)
+  static func lockInLine(_ handle: Handle) throws(Code) -> Self {
+    guard let record = Self(locking: handle) else { throw .badHandle }
     return record
   }
 
@@ -93,7 +105,7 @@ extension Checked {
     while true {
       let first = try lock(one)
       let second = Self(unchecked: other)
-      if let second, second.latch.tryLock(tag: other.tag) { return (first, second) }
+      if let second, second.tryLock(tag: other.tag) { return (first, second) }
       first.unlock()
       guard one != other else { throw .cycle }
       guard second?.latch.tag == other.tag else { throw .badHandle }
@@ -101,16 +113,23 @@ extension Checked {
     }
   }
 
-  /// Locks whichever record is in this cell now, if any.
-  @inline(__always)
-  func lockIfOccupied() -> Bool {
+  /// Locks whichever record is in this cell now, if any, and returns its tag.
+  @inline(always)
+  func lockIfOccupied() -> UInt32? {
     let tag = latch.tag
-    return tag >> 30 != 0 && latch.lock(tag: tag)
+    return tag >> 30 != 0 && latch.lock(tag: tag) ? tag : nil
   }
 
   /// These are for a record that the caller keeps alive.
-  @inline(__always) func lock() { latch.lock() }
-  @inline(__always) func tryLock() -> Bool { latch.tryLock() }
+  @inline(never) func lock() {
+    // Reading the latch first would fetch it from another CPU twice.
+    address.prefetch()
+    lock(as: handle)
+  }
+
+  @inline(always) func lock(as handle: Handle) { _ = latch.lock(tag: handle.tag) }
+  @inline(never) func tryLock(tag: UInt32) -> Bool { latch.tryLock(tag: tag) }
+  @inline(always) func tryLock() -> Bool { latch.tryLock(tag: latch.tag) }
   @inline(__always) func unlock() { latch.unlock() }
 
   static func retain(_ handle: Handle) throws(Code) -> Handle {
@@ -131,13 +150,22 @@ extension Checked {
     references &-= 1
   }
 
-  /// Unlocks the record for good: its handles are bad from now.
-  @inline(__always)
-  func invalidate() { latch.word.store((latch.tag &+ 2) & 0x3fff_ffff, ordering: .releasing) }
+  /// Unlocks the record for good: its handles are bad from now. Returns the cell's new tag.
+  @inline(__always) @discardableResult
+  func invalidate() -> UInt32 {
+    let tag = (latch.word.load(ordering: .relaxed) &+ 4) & 0x3fff_fffc
+    latch.word.store(tag, ordering: .releasing)
+    return tag
+  }
 
   /// A cell whose generation has wrapped is never used again, so no old handle comes back to life.
   @inline(__always)
-  func recycle() {
-    if latch.tag != 0 { Self.slab.free(address) }
+  func recycle(tag: UInt32) {
+    if _fastPath(tag != 0) { Self.slab.free(address) }
+  }
+
+  @inline(__always)
+  func destroy() {
+    recycle(tag: invalidate())
   }
 }

@@ -7,10 +7,13 @@ protocol Packable: Equatable {
 /// Stores an optional reference in four bytes.
 @propertyWrapper
 struct Packed<Value: Packable>: Equatable {
-  private var bits: UInt32 = 0
+  private(set) var bits: UInt32 = 0
 
   @inline(__always)
   init() {}
+
+  @inline(__always)
+  init(bits: UInt32) { self.bits = bits }
 
   @inline(__always)
   init(_ value: Value) { bits = value.packed }
@@ -59,7 +62,7 @@ extension Record {
 
   /// Records that were made in turn lie in turn, and are mostly used in turn too.
   @inline(__always)
-  func prefetchFollower() { (address + 512).prefetch() }
+  func prefetchFollower() { (address + 1024).prefetch() }
 
   @inline(__always)
   func initialize(_ fields: Fields) {

@@ -14,7 +14,9 @@ enum Shared: Int {
   case graph = 67_072
   case trace = 67_200
   case signals = 67_328
-  case workers = 71_424
+  case fence = 71_424
+  case tenants = 71_552
+  case workers = 104_320
 
   @inline(__always)
   var address: UnsafeMutableRawPointer { platform_shared_storage() + rawValue }
@@ -30,14 +32,20 @@ struct ThreadState {
   /// The innermost run of callbacks on this thread.
   var runner: Runner?
   /// Holds on one lane that this thread has yet to drop.
-  var owedLane: Lane?
+  var owedLane: Packed<Lane>
   var owedHolds: Int32
+  /// How many magazines in the cache are on their way back.
+  var returns: UInt32
   var lastRefusal: Int32
   fileprivate var number: UInt64
   /// Whether its last wait was so short that the next should spin first.
   var expectsShortWait: Bool
   /// How often it has become the child of a fork.
   var forks: UInt32
+  var tenant: Tenant?
+  /// How quickly it takes leases, and blocks to make operations in.
+  var leasing: Cadence
+  var making: Cadence
 
   /// Runs the program's code, which may fork. No latch may be held.
   @inline(__always)

@@ -3,9 +3,10 @@ import CPlatform
 /// Some free cells of one block, owned by one thread.
 struct Magazine {
   var start: UnsafeMutableRawPointer?
-  var floor: UInt32 = 0
   /// How far past a cell to fetch; 0 if cells there may well be in use.
   var reach: UInt32 = 0
+  /// `TaggedLatch.leased` if its records may be, or else 0.
+  var lease: UInt32 = 0
   var cells = BitSet()
   /// Up to 64 cells that were moved out of `cells`, to be taken next.
   var word: UInt64 = 0
@@ -21,6 +22,9 @@ enum Slab: Int {
   static var count: Int { 13 }
   /// One to take from, and four to collect in.
   private static var magazines: Int { 5 }
+  /// After those of all slabs come the magazines that are on their way back.
+  private static var mostReturns: Int { 16 }
+  private static var cacheSize: Int { count * magazines + mostReturns }
   /// How many cells ahead to fetch. The thread that freed them still has them in its cache.
   private var lookahead: Int { max(1536 / cellSize, 1) }
 
@@ -38,16 +42,16 @@ enum Slab: Int {
   var cellsPerBlock: Int { Arena.blockSize / cellSize }
   var hasHandles: Bool { self == .operation || self == .lane || self == .error }
 
-  /// A cell, and the least tag that it may be given.
+  /// A cell, and its magazine's `lease`.
   @inline(__always)
-  func allocate() throws(Code) -> (cell: UnsafeMutableRawPointer, floor: UInt32) {
+  func allocate() throws(Code) -> (cell: UnsafeMutableRawPointer, lease: UInt32) {
     let hand = ThreadState.current.cache.map { $0 + rawValue &* Self.magazines }
     let stocked = if let hand, hand.pointee.word != 0 { hand } else { try refill() }
     let word = stocked.pointee.word
     stocked.pointee.word = word & (word &- 1)
     let cell = stocked.pointee.wordStart.unsafelyUnwrapped + word.trailingZeroBitCount &* cellSize
     prefetch(cell + Int(stocked.pointee.reach))
-    return (cell, stocked.pointee.floor)
+    return (cell, stocked.pointee.lease)
   }
 
   @inline(__always)
@@ -55,7 +59,7 @@ enum Slab: Int {
     let start = cell.roundedDown(to: Arena.blockSize)
     let number = Int(UInt(bitPattern: cell - start) / UInt(cellSize))
     if let cache = ThreadState.current.cache, case let magazine = collector(for: start, in: cache),
-      magazine.pointee.start == start
+      UInt(bitPattern: magazine.pointee.start) == UInt(bitPattern: start)
     {
       return magazine.pointee.cells.insert(number)
     }
@@ -71,14 +75,16 @@ enum Slab: Int {
           word: (wordStart - start) / 64 / Arena.block(holding: start).slab.cellSize] |=
           cache[index].word
       }
-      Arena.giveBack(cache[index])
-      cache[index] = Magazine()
     }
+    let all = UnsafeMutableBufferPointer(start: cache, count: cacheSize)
+    Arena.giveBack(UnsafeBufferPointer(all))
+    all.update(repeating: Magazine())
+    ThreadState.current.returns = 0
   }
 
   static func discardCache() {
     CPlatform.free(ThreadState.current.cache)
-    ThreadState.current.cache = nil
+    (ThreadState.current.cache, ThreadState.current.returns) = (nil, 0)
   }
 
   @inline(__always)
@@ -106,6 +112,9 @@ enum Slab: Int {
     var word = hand.pointee.cells[word: index]
     (hand.pointee.word, hand.pointee.wordStart) = (word, start)
     hand.pointee.cells[word: index] = 0
+    if hand.pointee.reach != 0 && cellSize == 64 && index >= 2 {
+      if index == 2 { Arena.prefetch() } else { Arena.prefetchNextBlock(of: self, bytes: 1536) }
+    }
     // These are the cells that taking earlier ones has not fetched.
     for _ in 0..<(hand.pointee.reach == 0 ? 64 : isNew ? lookahead : 0) where word != 0 {
       prefetch(start + word.trailingZeroBitCount * cellSize)
@@ -121,7 +130,14 @@ enum Slab: Int {
       taken = Arena.take(self)
     }
     guard var magazine = taken else { throw .noMemory }
-    if 8 * magazine.cells.count > 7 * cellsPerBlock {
+    let count = magazine.cells.count
+    if self == .operation { ThreadState.current.making.step(at: .now) }
+    if self == .operation || self == .lane, let start = magazine.start,
+      Arena.block(holding: start).lease.reopen(isAllFree: count == cellsPerBlock)
+    {
+      magazine.lease = TaggedLatch.leased
+    }
+    if 8 * count > 7 * cellsPerBlock {
       magazine.reach = UInt32(lookahead * cellSize)
     }
     return magazine
@@ -131,14 +147,28 @@ enum Slab: Int {
   private func freeSlowly(_ number: Int, of start: UnsafeMutableRawPointer) {
     var magazine = Magazine(start: start)
     magazine.cells.insert(number)
-    if let cache = Self.cache { swap(&magazine, &collector(for: start, in: cache).pointee) }
-    Arena.giveBack(magazine)
+    guard let cache = Self.cache else {
+      return withUnsafePointer(to: magazine) { Arena.giveBack(.init(start: $0, count: 1)) }
+    }
+    swap(&magazine, &collector(for: start, in: cache).pointee)
+    guard let old = magazine.start else { return }
+    // Cells that are freed in no order go back a few blocks at a time, as all share the arena.
+    Arena.block(holding: old).label.prefetch()
+    let (returns, count) = (
+      cache + Self.count * Self.magazines, Int(ThreadState.current.returns) + 1
+    )
+    returns[count - 1] = magazine
+    ThreadState.current.returns = UInt32(count)
+    guard count == Self.mostReturns || 4 * magazine.cells.count >= cellsPerBlock else { return }
+    Arena.giveBack(UnsafeBufferPointer(start: returns, count: count))
+    returns.update(repeating: Magazine(), count: count)
+    ThreadState.current.returns = 0
   }
 
   private static var cache: UnsafeMutablePointer<Magazine>? {
     if ThreadState.current.cache == nil, Process.watchThreadExit() {
       // Zeros are empty magazines.
-      ThreadState.current.cache = calloc(count * magazines, MemoryLayout<Magazine>.stride)?.typed()
+      ThreadState.current.cache = calloc(cacheSize, MemoryLayout<Magazine>.stride)?.typed()
     }
     return ThreadState.current.cache
   }

@@ -3,15 +3,13 @@ import COpRun
 extension Operation {
   /// The second half of every add, once the operation has its seats.
   @inline(__always)
-  func didAdd(isStopped: Bool, _ effects: inout Effects) {
-    let step = life.add()
-    guard step == .end || isStopped || fields.$extras || life.has(.errands) else { return }
-    settleIn(step, isStopped: isStopped, &effects)
+  func didAdd(_ admission: Admission, _ effects: inout Effects) {
+    if admission != .settled { settleIn(isStopped: admission == .stopped, &effects) }
   }
 
   @inline(never)
-  private func settleIn(_ step: Lifecycle.Step, isStopped: Bool, _ effects: inout Effects) {
-    if step == .end { return endAttempt(&effects) }
+  private func settleIn(isStopped: Bool, _ effects: inout Effects) {
+    if life.phase == .queued && life.stop != .none { return endAttempt(&effects) }
     if isStopped {
       // A child with `on` may have met a queue that is stopped, which is not its compound's doing.
       let isCompounds = parent != .none && memberLane?.halt.contains(.stopped) == true
@@ -19,29 +17,33 @@ extension Operation {
         isCompounds ? .byCompound : .cancelled, reason: memberLane?.reason, by: .runtime, &effects)
       return
     }
-    if life.phase == .queued && life.has(.timer) && !life.has(.dependencies) {
-      startDelay(&effects)
-    }
+    if life.has(.dependencies) { watchDependencies() }
+    proceed(&effects)
     announceState(&effects)
     route(&effects)
   }
 
-  @inline(__always)
+  @inline(never)
   func add(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
+    try addInLine(to: queue, asBarrier: asBarrier, &effects)
+  }
+
+  @inline(always)
+  func addInLine(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
     try life.checkNotAdded()
     if life.kind == .compound && life.has(.tied) { try checkChildren(mayShare: queue) }
     try join(queue, asBarrier: asBarrier, &effects)
     if life.kind == .compound { settleChildren(&effects) }
   }
 
-  @inline(never)
+  @inline(always)
   private func join(_ queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code)
   {
-    didAdd(isStopped: try Lane.admit(self, to: queue, asBarrier: asBarrier, &effects), &effects)
+    didAdd(try Lane.admit(self, to: queue, asBarrier: asBarrier, &effects), &effects)
   }
 
   /// oprun_queue_submit.
-  @inline(__always)
+  @inline(always)
   static func submit(
     to queue: Handle, body: oprun_fn?, on: Handle, completion: oprun_completion_fn?,
     context: UnsafeMutableRawPointer?, _ effects: inout Effects
@@ -62,19 +64,22 @@ extension Operation {
   }
 
   /// oprun_queue_spawn.
-  @inline(__always)
+  @inline(always)
   static func spawn(
     on queue: Handle, body: oprun_fn?, context: UnsafeMutableRawPointer?,
     needs: UnsafeBufferPointer<OpaquePointer?>, _ effects: inout Effects
   ) throws(Code) -> Handle {
     let operation = try Operation(locked: .plain, body: body, context: context, references: 1)
     do {
-      for handle in needs {
-        let dependency = try Operation.lock(Handle(handle))
-        defer { dependency.unlock() }
-        dependency.prefetchFollower()
-        dependency.fields.ties?.prefetchFollower()
-        try operation.link(to: dependency, needsSuccess: true, &effects)
+      if !needs.isEmpty {
+        let ties = try operation.ties()
+        for pointer in needs {
+          let dependency = try Operation.lockInLine(Handle(pointer))
+          defer { dependency.unlock() }
+          dependency.prefetchFollower()
+          try operation.link(
+            to: dependency, Handle(pointer), in: ties, needsSuccess: true, &effects)
+        }
       }
       try operation.join(queue, &effects)
     } catch {
@@ -86,24 +91,25 @@ extension Operation {
     return operation.handle
   }
 
-  /// One blocker is gone. Starts the delay or offers the seat, if it was the last.
+  /// Starts the delay or offers the seat, if it waits for nothing else.
   @inline(__always)
-  func unblock(_ blocker: Lifecycle.Marks, _ effects: inout Effects) {
-    life.remove(blocker)
+  func proceed(_ effects: inout Effects) {
     guard life.wantsStart, !life.has(.dependencies) else { return }
     guard !life.has(.timer) else { return startDelay(&effects) }
     announceState(&effects)
     if life.has(.parked) { unpark(&effects) }
   }
 
-  /// The seat whose turn it is waiting for.
+  /// The seat whose turn it is waiting for, packed.
   @inline(__always)
-  var nextSeat: Seat? { life.has(.needsPermit) ? fields.extras?.fields.memberSeat : seat }
+  var nextPlace: UInt32 {
+    life.has(.needsPermit) ? fields.extras?.fields.memberPlace ?? 0 : fields.place
+  }
 
   @inline(never)
   func unpark(_ effects: inout Effects) {
     life.remove(.parked)
-    nextSeat?.offer(&effects)
+    Seat.unpack(nextPlace).offer(&effects)
   }
 
   /// oprun_op_set_priority. Needs no latch.

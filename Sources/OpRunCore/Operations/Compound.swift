@@ -26,7 +26,7 @@ extension Operation {
   }
 
   /// oprun_compound_submit. Needs no latch, and takes only the lane's, which names its owner.
-  @inline(__always)
+  @inline(always)
   static func submit(
     toCompound handle: Handle, body: oprun_fn?, context: UnsafeMutableRawPointer?,
     _ effects: inout Effects
@@ -35,8 +35,8 @@ extension Operation {
     let children = Handle(bits: UInt64(cell.work))
     let child = try Operation(locked: .plain, body: body, context: context, references: 0)
     do {
-      let isStopped = try Lane.admit(child, toFamily: children, of: handle, &effects)
-      child.didAdd(isStopped: isStopped, &effects)
+      let admission = try Lane.admit(child, toFamily: children, of: handle, &effects)
+      child.didAdd(admission, &effects)
       child.unlock()
     } catch {
       child.free(&effects)
@@ -60,8 +60,9 @@ extension Operation {
       if compound.life.isFinished { throw .alreadyFinished }
       grandchildren = child.children
       if !isChecked {
-        try guests.collect(from: grandchildren, and: on)
-        guard guests.isEmpty, !child.life.has(.tied) || !compound.isTied else { return false }
+        guard on == .none, !Guests.exist(in: grandchildren),
+          !child.life.has(.tied) || !compound.isTied
+        else { return false }
       }
       audience = try compound.adopt(child, on: on, &effects)
       compound.life.insert(.tied)
@@ -70,9 +71,10 @@ extension Operation {
     } check: { () throws(Code) in
       try Graph.checkNoPath(from: .start(parent), to: .start(child), &effects)
       try Graph.checkNoPath(from: .end(child), to: .end(parent), &effects)
-      try guests.checkAbsent(from: parent)
+      try guests.announce(on, andThoseOf: grandchildren, above: parent)
+    } undo: {
+      guests.retract()
     }
-    guests.record(above: parent)
     if audience != .none { Progress.spread(audience, through: grandchildren) }
   }
 
@@ -91,7 +93,7 @@ extension Operation {
   {
     if on != .none || child.life.isFinished { _ = try child.extras() }
     try child.checkChildren(mayShare: on)
-    let isStopped =
+    let admission =
       if on != .none {
         try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)
       } else if child.life.isFinished {
@@ -101,7 +103,7 @@ extension Operation {
       }
     if on != .none || child.life.isFinished { child.fields.extras?.fields.parent = handle }
     child.settleChildren(&effects)
-    if !child.life.isFinished { child.didAdd(isStopped: isStopped, &effects) }
+    if !child.life.isFinished { child.didAdd(admission, &effects) }
     return child.life.kind == .compound ? child.memberLane?.audience ?? .none : .none
   }
 
@@ -110,7 +112,7 @@ extension Operation {
   func checkChildren(mayShare queue: Handle) throws(Code) {
     guard queue != .none, let lane = Lane.lockIfAlive(children) else { return }
     defer { lane.unlock() }
-    if lane.fields.details?.fields.guests[queue.bits] != nil { throw .wouldDeadlock }
+    if lane.hasGuest(queue.bits) { throw .wouldDeadlock }
   }
 
   /// It has been added. If it has no children by now, it takes none (G3).
@@ -133,7 +135,7 @@ extension Operation {
   }
 
   /// A compound's body. It unlocks for a while.
-  @inline(never)
+  @inline(never) @_optimize(speed)
   func runChildren(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     guard let lane = Lane(locking: children) else { return }
     unlock()

@@ -1,115 +1,6 @@
-import Synchronization
-
-/// An operation's edges. The first two are in this record, and each further two in an `Annex`.
-struct Ties: Record {
-  struct Fields {
-    @Packed var owner: Operation?
-    /// How many dependencies it has, and how many of them have yet to release it.
-    var count: UInt32 = 0
-    var blockers: UInt32 = 0
-    /// The oldest in a ring of its dependents' edges.
-    var dependents = Packed<Edge>()
-    @Packed fileprivate var annex: Annex?
-    fileprivate var isOfCompound = false
-  }
-
-  /// It has its owner and its edges where `Ties` has. The first one lists the others.
-  fileprivate struct Annex: Record {
-    struct Fields {
-      @Packed var owner: Operation?
-      var others = Buffer<Annex>()
-    }
-
-    let address: UnsafeMutableRawPointer
-  }
-
-  let address: UnsafeMutableRawPointer
-
-  /// See `Levels`. It is atomic only so that a push may read it under a neighbour's latch. Relaxed
-  /// is enough: meanwhile it can only move away from that neighbour's.
-  var level: Int {
-    @inline(__always) get { levelCell.pointee.load(ordering: .relaxed) }
-    @inline(__always) nonmutating set { levelCell.pointee.store(newValue, ordering: .relaxed) }
-  }
-
-  @inline(__always)
-  private var levelCell: UnsafeMutablePointer<Atomic<Int>> { (address + 24).typed() }
-
-  @inline(__always)
-  subscript(index: Int) -> Edge {
-    guard index >= 2, let annex = fields.annex else { return Edge(index, in: address) }
-    return Edge(index, in: (index < 4 ? annex : annex.fields.others[index / 2 &- 2]).address)
-  }
-
-  @inline(__always)
-  func free() {
-    if fields.$annex || fields.isOfCompound { freeRareParts() }
-    Slab.ties.free(address)
-  }
-
-  @inline(never)
-  private func freeRareParts() {
-    if fields.isOfCompound { Graph.countTiedCompounds(-1) }
-    guard let annex = fields.annex else { return }
-    for other in annex.fields.others { Slab.ties.free(other.address) }
-    annex.fields.others.discard()
-    Slab.ties.free(annex.address)
-  }
-
-  @inline(__always)
-  fileprivate func append(_ edge: Edge) {
-    let link = Packed(edge)
-    guard let first = fields.dependents.wrappedValue else {
-      (edge.fields.previous, edge.fields.next, fields.dependents) = (link, link, link)
-      return
-    }
-    (edge.fields.previous, edge.fields.next) = (first.fields.previous, fields.dependents)
-    first.fields.previous.wrappedValue?.fields.next = link
-    first.fields.previous = link
-  }
-
-  /// `link` is the edge, packed.
-  @inline(__always)
-  fileprivate func remove(_ edge: Edge, _ link: Packed<Edge>) {
-    let (previous, next) = (edge.fields.previous, edge.fields.next)
-    edge.fields.next = Packed()
-    if fields.dependents == link { fields.dependents = next == link ? Packed() : next }
-    guard next != link else { return }
-    previous.wrappedValue?.fields.next = next
-    next.wrappedValue?.fields.previous = previous
-  }
-}
-
-/// It has a hold on its dependency, whose latch guards `previous` and `next`. It is in that one's
-/// ring until either of the two lets go of the other.
-struct Edge: Record {
-  struct Fields {
-    @Packed var dependency: Operation?
-    var previous = Packed<Edge>()
-    var next = Packed<Edge>()
-    var needsSuccess: Bool
-  }
-
-  let address: UnsafeMutableRawPointer
-
-  @inline(__always) var packed: UInt32 {
-    ties.packed << 2 | UInt32(Int(bitPattern: address) >> 4 & 3)
-  }
-  @inline(__always) var dependent: Operation { ties.fields.owner.unsafelyUnwrapped }
-  @inline(__always) var dependency: Operation { fields.dependency.unsafelyUnwrapped }
-  @inline(__always) private var ties: Ties { Ties(address: address.roundedDown(to: 64)) }
-}
-
-extension Edge {
-  @inline(__always)
-  init(packed: UInt32) { address = Arena.address(of: packed >> 2) + 16 &* Int(packed & 3) }
-
-  @inline(__always)
-  fileprivate init(_ index: Int, in cell: UnsafeMutableRawPointer) {
-    address = cell + 32 + 16 &* (index & 1)
-  }
-}
-
+// Dependencies mostly end before their dependent's turn, so a success tells nobody: the dependent
+// looks when its turn comes. Only one that must hear at once (it is parked, delayed or observed)
+// watches them. A failure tells all.
 extension Operation {
   /// oprun_op_needs and oprun_op_follows. Needs no latch.
   @inline(never)
@@ -121,10 +12,11 @@ extension Operation {
       let isSafe = !operation.life.has(.awaited) || !dependency.life.has(.awaits)
       guard isChecked || isSafe || dependency.life.isFinished else {
         // The check needs their levels, and to have counted a compound.
-        _ = (try operation.ties(), try dependency.ties())
+        _ = (try operation.makeTies(), try dependency.makeTies())
         return false
       }
-      try operation.link(to: dependency, needsSuccess: needsSuccess, &effects)
+      try operation.link(
+        to: dependency, other, in: operation.makeTies(), needsSuccess: needsSuccess, &effects)
       return true
     } check: { () throws(Code) in
       try Graph.prepareEdge(from: handle, to: other, &effects)
@@ -132,35 +24,42 @@ extension Operation {
   }
 
   /// Both are locked.
-  @inline(__always)
-  func link(to dependency: Operation, needsSuccess: Bool, _ effects: inout Effects) throws(Code) {
+  @inline(always)
+  func link(
+    to dependency: Operation, _ handle: Handle, in ours: Ties, needsSuccess: Bool,
+    _ effects: inout Effects
+  ) throws(Code) {
     let isPending = !dependency.life.isDelivered
-    let theirs = isPending ? try dependency.ties() : nil
-    let ours = try ties()
+    if _slowPath(isPending && !dependency.fields.$ties) { _ = try dependency.makeTies() }
+    let theirs = isPending ? dependency.fields.ties : nil
     let index = Int(ours.fields.count)
-    if index >= 2 && index & 1 == 0 { try extend(ours) }
+    if index >= 2 && index & 1 == 0 { try ours.extend() }
     let edge = ours[index]
-    edge.initialize(Edge.Fields(needsSuccess: needsSuccess))
-    edge.fields.dependency = dependency
+    (edge.fields.dependency, edge.fields.needsSuccess) = (handle.index, needsSuccess)
+    edge.fields.isListed = isPending
     ours.fields.count &+= 1
     dependency.fields.holds &+= 1
-    life.insert(.awaits)
     dependency.life.insert(.awaited)
     Trace.record(.edge, dependency, self)
     if let theirs {
-      if theirs.level >= ours.level {
+      theirs.prefetchFollower()
+      let level = theirs.level
+      if level >= ours.level {
         // Unless `Levels` has made them agree, one end is free to move.
         if life.has(.awaited) {
           theirs.level = ours.level &- 1
         } else {
-          ours.level = theirs.level &+ 1
+          ours.level = level &+ 1
         }
       }
       theirs.append(edge)
-      ours.fields.blockers &+= 1
-      life.insert(.dependencies)
-    } else if needsSuccess, let error = dependency.fields.error {
-      fail(because: dependency, error, &effects)
+      life.insert(.awaits | .dependencies)
+      if _slowPath(dependency.life.phase == .created) { life.insert(.parked) }
+    } else {
+      life.insert(.awaits)
+      if needsSuccess, let error = dependency.fields.error {
+        fail(because: dependency, error, &effects)
+      }
     }
   }
 
@@ -171,70 +70,114 @@ extension Operation {
 
   /// Stops at the first `false`.
   func forEachDependent(_ visit: (Operation) -> Bool) {
-    guard let first = fields.ties?.fields.dependents.wrappedValue else { return }
-    var edge = first
-    while visit(edge.dependent), let next = edge.fields.next.wrappedValue, next != first {
-      edge = next
+    var next = fields.ties?.dependents.wrappedValue
+    while let edge = next, visit(edge.dependent) { next = edge.fields.next.wrappedValue }
+  }
+
+  /// Drops the mark if all its dependencies have released it by now.
+  @inline(always)
+  func checkDependencies() {
+    let ties = fields.ties.unsafelyUnwrapped
+    guard !ties.fields.isWatching else { return }
+    var index = ties.fields.tally
+    while index < ties.fields.count {
+      guard ties[Int(index)].dependency.fields.ties?.dependents.projectedValue != true else {
+        ties.fields.tally = index
+        return
+      }
+      index &+= 1
     }
+    life.remove(.dependencies)
+  }
+
+  /// Has each dependency that is still to release it say when it does. It has been added, and is
+  /// unfinished, so it may wait for their latches (see `Latch`).
+  @inline(never)
+  func watchDependencies() {
+    guard let ties = fields.ties, !ties.fields.isWatching else { return }
+    let unchecked = Int(ties.fields.tally)..<Int(ties.fields.count)
+    (ties.fields.isWatching, ties.fields.tally) = (true, 0)
+    for index in unchecked {
+      let edge = ties[index]
+      guard let theirs = edge.dependency.fields.ties, theirs.dependents.projectedValue else {
+        continue
+      }
+      edge.dependency.lock()
+      if theirs.contains(edge) {
+        theirs.fields.isWatched = true
+        ties.fields.tally &+= 1
+      }
+      edge.dependency.unlock()
+    }
+    if ties.fields.tally == 0 { life.remove(.dependencies) }
   }
 
   /// It may unlock for a while.
-  @inline(always)
-  func releaseDependents(_ effects: inout Effects) {
-    guard let ties = fields.ties else { return }
-    var backoff = Backoff()
-    while let edge = ties.fields.dependents.wrappedValue {
+  @inline(__always)
+  func releaseDependents(in ties: Ties, _ effects: inout Effects) {
+    if ties.fields.isWatched || fields.$error { tellDependents(in: ties, &effects) }
+    ties.dependents = Packed()
+  }
+
+  @inline(never)
+  private func tellDependents(in ties: Ties, _ effects: inout Effects) {
+    ties.reverseDependents()
+    while let edge = ties.dependents.wrappedValue {
       let dependent = edge.dependent
       edge.prefetchFollower()
       dependent.prefetchFollower()
       guard dependent.tryLock() else {
-        standAside(&backoff)
+        standAside(for: dependent)
         continue
       }
-      ties.remove(edge, ties.fields.dependents)
+      ties.remove(edge)
       dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects)
       dependent.unlock()
-      backoff = Backoff()
     }
   }
 
-  /// It may unlock for a while.
+  /// For one that has finished, or has not been added. It may unlock for a while.
   @inline(never)
   func dropDependencies(keeping kept: UInt32 = 0, _ effects: inout Effects) {
     guard let ties = fields.ties else { return }
-    var backoff = Backoff()
+    dropDependencies(in: ties, keeping: kept, &effects)
+    if !ties.fields.isWatching { ties.fields.tally = min(ties.fields.tally, kept) }
+  }
+
+  @inline(always)
+  func dropDependencies(in ties: Ties, keeping kept: UInt32 = 0, _ effects: inout Effects) {
     while ties.fields.count > kept {
       let edge = ties[Int(ties.fields.count) &- 1]
       let dependency = edge.dependency
       guard dependency.tryLock() else {
-        standAside(&backoff)
+        standAside(for: dependency)
         continue
       }
       ties.fields.count &-= 1
-      if edge.fields.next.projectedValue {
-        dependency.fields.ties?.remove(edge, Packed(edge))
-        ties.fields.blockers &-= 1
-        if ties.fields.blockers == 0 { life.remove(.dependencies) }
-      }
-      dependency.dropHold(&effects)
-      backoff = Backoff()
+      if let theirs = dependency.fields.ties, theirs.contains(edge) { theirs.remove(edge) }
+      dependency.fields.holds &-= 1
+      if dependency.isDead { dependency.freeRetiredInLine(&effects) } else { dependency.unlock() }
     }
   }
 
   /// Whoever has the other end of the edge may be trying for this one.
   @inline(never)
-  private func standAside(_ backoff: inout Backoff) {
+  private func standAside(for other: Operation) {
     unlock()
-    backoff.wait()
+    var backoff = Backoff()
+    repeat { backoff.wait() } while other.latch.isLocked
     lock()
   }
 
   @inline(__always)
   private func dependencyEnded(_ other: Operation, needsSuccess: Bool, _ effects: inout Effects) {
     let ties = fields.ties.unsafelyUnwrapped
-    ties.fields.blockers &-= 1
     if needsSuccess, let error = other.fields.error { fail(because: other, error, &effects) }
-    if ties.fields.blockers == 0 { unblock(.dependencies, &effects) }
+    guard ties.fields.isWatching else { return }
+    ties.fields.tally &-= 1
+    guard ties.fields.tally == 0 else { return }
+    life.remove(.dependencies)
+    proceed(&effects)
   }
 
   @inline(never)
@@ -251,27 +194,14 @@ extension Operation {
     }
   }
 
-  @inline(__always)
-  private func ties() throws(Code) -> Ties {
+  @inline(never)
+  private func makeTies() throws(Code) -> Ties { try ties() }
+
+  @inline(always)
+  func ties() throws(Code) -> Ties {
     if let ties = fields.ties { return ties }
-    precondition(MemoryLayout<Ties.Fields>.size <= 24)
-    let ties = try Ties(Ties.Fields(), in: .ties)
-    ties.fields.owner = self
-    ties.level = 0
-    if life.kind == .compound {
-      ties.fields.isOfCompound = true
-      Graph.countTiedCompounds(1)
-    }
+    let ties = try Ties(of: self)
     fields.ties = ties
     return ties
-  }
-
-  @inline(never)
-  private func extend(_ ties: Ties) throws(Code) {
-    let first = ties.fields.annex
-    try first?.fields.others.reserve(1)
-    let annex = try Ties.Annex(Ties.Annex.Fields(), in: .ties)
-    annex.fields.owner = self
-    if let first { try first.fields.others.append(annex) } else { ties.fields.annex = annex }
   }
 }

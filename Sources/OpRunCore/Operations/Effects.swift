@@ -1,9 +1,7 @@
 /// What a thread must still do once it has let go of its latches. Work that spreads (a failure
 /// down a chain, a cancel through a nest) queues up here too, which is why nothing recurses.
 struct Effects {
-  private var isPending = false
-  private var wantsWorkers = false
-  private var wantsWatcher = false
+  // From large to small, so that clearing them takes few stores.
   private var signals: UInt64 = 0
   private var sweeps = Fifo<Sweep>()
   private var secondSweeps = Fifo<Sweep>()
@@ -12,31 +10,40 @@ struct Effects {
   private var deadExtras = Fifo<Extras>()
   private var deadErrors = Fifo<ErrorRecord>()
   private var handlers = Fifo<Task>()
-  /// While this is set, sweeps leave the lanes of an abandoned compound in the list below.
-  var isAbandoning = false
-  /// The program's own cancel is under way, so handlers may run on this thread.
-  var isCancelling = false
-  /// It must not run the program's `destroy` functions, so it leaves endings to the pool.
-  var isWatchers = false
+  var abandonedLanes = Fifo<Sweep>()
   /// A lane that another thread is sweeping, and that the program's cancel cannot wait for.
   @Packed private var sharedSweep: Lane?
-  var abandonedLanes = Fifo<Sweep>()
+  var flags = Flags.empty
+
+  struct Flags: FlagSet {
+    let rawValue: UInt32
+
+    fileprivate static var pending: Flags { Flags(rawValue: 1) }
+    fileprivate static var wantsWorkers: Flags { Flags(rawValue: 2) }
+    fileprivate static var wantsWatcher: Flags { Flags(rawValue: 4) }
+    /// Sweeps leave the lanes of an abandoned compound in `abandonedLanes`.
+    static var abandoning: Flags { Flags(rawValue: 8) }
+    /// The program's own cancel is under way, so handlers may run on this thread.
+    static var cancelling: Flags { Flags(rawValue: 16) }
+    /// The watcher must not run the program's `destroy` functions, so it leaves endings to the pool.
+    static var watchers: Flags { Flags(rawValue: 32) }
+  }
 
   @inline(__always)
   init() {}
 
-  @inline(__always) mutating func wakeWorkers() { (wantsWorkers, isPending) = (true, true) }
-  @inline(__always) mutating func wakeWatcher() { (wantsWatcher, isPending) = (true, true) }
+  @inline(__always) mutating func wakeWorkers() { flags.insert(.wantsWorkers | .pending) }
+  @inline(__always) mutating func wakeWatcher() { flags.insert(.wantsWatcher | .pending) }
 
   @inline(__always)
   mutating func wake(_ signal: Signal) {
     signals |= 1 &<< UInt64(signal.number)
-    isPending = true
+    flags.insert(.pending)
   }
 
   mutating func sweep(_ lane: Lane) {
     sweeps.append(Sweep(lane))
-    isPending = true
+    flags.insert(.pending)
   }
 
   /// The lane is locked.
@@ -44,52 +51,53 @@ struct Effects {
     guard !$sharedSweep else { return }
     lane.fields.holds += 1
     sharedSweep = lane
-    isPending = true
+    flags.insert(.pending)
   }
 
   mutating func sweepAgain(_ lane: Lane) {
     secondSweeps.append(Sweep(lane))
-    isPending = true
+    flags.insert(.pending)
   }
 
   /// For an operation that has no callback to run on its own lane.
   mutating func end(_ operation: Operation) {
-    guard !isWatchers else {
+    guard !flags.contains(.watchers) else {
       operation.life.insert(.endsOnPool)
       return Pool.existingCommonLane.post(Task(operation), &self)
     }
     endings.append(Task(operation))
-    isPending = true
+    flags.insert(.pending)
   }
 
   mutating func tend(_ lane: Lane) {
     chores.append(Chore(lane))
-    isPending = true
+    flags.insert(.pending)
   }
 
   mutating func bury(_ extras: Extras) {
     deadExtras.append(extras)
-    isPending = true
+    flags.insert(.pending)
   }
 
   mutating func bury(_ error: ErrorRecord) {
     deadErrors.append(error)
-    isPending = true
+    flags.insert(.pending)
   }
 
   mutating func call(handler: Listener) {
     handlers.append(Task(handler))
-    isPending = true
+    flags.insert(.pending)
   }
 
+  @inline(__always) var isEmpty: Bool { !flags.contains(.pending) }
   @inline(__always) var hasBurials: Bool { !deadExtras.isEmpty || !deadErrors.isEmpty }
 
   /// Drops a retired operation's hold on its lane. A thread saves these up, as they come in runs
   /// for one lane, whose latch is busy.
   @inline(__always)
-  mutating func dropHold(on lane: Lane) {
+  mutating func dropHold(on lane: Packed<Lane>) {
     guard ThreadState.current.owedLane == lane, ThreadState.current.owedHolds < 4096 else {
-      return owe(lane)
+      return owe(lane.wrappedValue)
     }
     ThreadState.current.owedHolds &+= 1
   }
@@ -97,9 +105,9 @@ struct Effects {
   /// Pays what the thread owes, and starts a new account.
   @inline(never)
   mutating func owe(_ lane: Lane?) {
-    ThreadState.current.owedLane?.dropHolds(ThreadState.current.owedHolds, &self)
+    ThreadState.current.owedLane.wrappedValue?.dropHolds(ThreadState.current.owedHolds, &self)
     let isPaidAtExit = ThreadState.current.cache != nil
-    ThreadState.current.owedLane = isPaidAtExit ? lane : nil
+    ThreadState.current.owedLane.wrappedValue = isPaidAtExit ? lane : nil
     ThreadState.current.owedHolds = 1
     if !isPaidAtExit { lane?.dropHolds(1, &self) }
   }
@@ -113,7 +121,14 @@ struct Effects {
 
   @inline(__always)
   mutating func perform() throws(Forked) {
-    if isPending { try performAll() }
+    if !isEmpty { try performAll(sparingWorkers: false) }
+  }
+
+  /// For a worker that may be about to look for a lane, and so could take the one that it has
+  /// listed. It must `perform` before it runs the program's code, or waits.
+  @inline(__always)
+  mutating func performSparingWorkers() throws(Forked) {
+    if !isEmpty { try performAll(sparingWorkers: true) }
   }
 
   /// Frees what is dead, which may run the program's `destroy` functions.
@@ -150,9 +165,10 @@ struct Effects {
   }
 
   @inline(never)
-  private mutating func performAll() throws(Forked) {
+  private mutating func performAll(sparingWorkers: Bool) throws(Forked) {
     while true {
-      performWakes()
+      let isBrief = !$sharedSweep && sweeps.isEmpty && endings.isEmpty && handlers.isEmpty
+      performWakes(sparingWorkers: sparingWorkers && isBrief)
       if $sharedSweep || !sweeps.isEmpty {
         performSweeps()
       } else if let operation = endings.popFirst()?.operation {
@@ -164,7 +180,7 @@ struct Effects {
       } else if let handler = handlers.popFirst()?.listener {
         do { try handler.runHere(&self) } catch { throw abort() }
       } else {
-        isPending = false
+        flags.set(.pending, flags.contains(.wantsWorkers))
         return
       }
     }
@@ -177,13 +193,13 @@ struct Effects {
   }
 
   @inline(never)
-  private mutating func performWakes() {
-    if wantsWorkers {
-      wantsWorkers = false
+  private mutating func performWakes(sparingWorkers: Bool = false) {
+    if flags.contains(.wantsWorkers) && !sparingWorkers {
+      flags.remove(.wantsWorkers)
       Pool.dispatch()
     }
-    if wantsWatcher {
-      wantsWatcher = false
+    if flags.contains(.wantsWatcher) {
+      flags.remove(.wantsWatcher)
       Watcher.wake()
     }
     while signals != 0 {

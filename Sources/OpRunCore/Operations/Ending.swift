@@ -2,13 +2,6 @@ import COpRun
 
 // The end, in the order of rule O3: finish, deliver, retire.
 extension Operation {
-  /// Whether `finish` would have nothing to do but to change the phase.
-  @inline(__always)
-  func succeedsQuietly(in lane: Lane?) -> Bool {
-    life.stop == .none && !fields.$error && !fields.$extras && !Trace.isOn
-      && lane?.rules.reports(isFailure: false) != true
-  }
-
   /// Makes the state and the error readable.
   @inline(never)
   func finish(_ effects: inout Effects) -> Outcome {
@@ -97,7 +90,7 @@ extension Operation {
     }
     life.remove(.posted)
     if life.has(.attachDue) { attachChildren(on: runner, &effects) }
-    guard life.has(.attemptDue) else { return try deliver(handle, on: runner, &effects) }
+    guard life.has(.attemptDue) else { return try deliver(on: runner, &effects) }
     try resume(on: runner, &effects)
   }
 
@@ -119,7 +112,7 @@ extension Operation {
     let admission = isDue ? seat?.page.lane.admitRetry() : nil
     if case .now = admission {
       route(&effects)
-      return try runOutOfLine(on: runner, &effects)
+      return try run(on: runner, &effects)
     }
     if case .at(let time) = admission {
       life.insert(.timer)
@@ -140,16 +133,17 @@ extension Operation {
     try deliver(on: nil, &effects)
   }
 
+  /// Whether its only callback can be a completion for its own lane.
+  @inline(__always) var isBare: Bool { !fields.$extras && !fields.$completionLane }
+
   /// Runs its due callbacks, and retires it if it has ended. It unlocks. Without a runner there
   /// must be no callbacks but those that are handed to another lane.
-  @inline(never)
+  @inline(never) @_optimize(speed)
   func deliver(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
-    try deliver(handle, on: runner, &effects)
-  }
-
-  /// The same, in line.
-  @inline(always)
-  func deliver(_ handle: Handle, on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    if let runner, isBare, life.canDeliver, life.has(.seated), !runner.isInCall, effects.isEmpty {
+      if fields.completion != nil { runner.enter(handle) }
+      return try complete(as: handle, on: runner, &effects)
+    }
     life.insert(.delivering)
     var isHome = true
     if life.has(.eventsDue), let runner {
@@ -161,30 +155,46 @@ extension Operation {
       route(&effects)
       return unlock()
     }
-    if let completion = fields.completion {
-      if let runner, !fields.$completionLane {
-        fields.completion = nil
-        try call(completion, handle, fields.context, on: runner, isOwn: true, &effects)
-      } else {
-        try deliverCompletionWithLane(on: runner, &effects)
-      }
-    }
-    if fields.$extras { try deliverListeners(on: runner, &effects) }
-    try retire(on: runner, &effects)
+    if fields.completion != nil { try deliverCompletion(on: runner, &effects) }
+    try deliverRest(on: runner, &effects)
   }
 
-  @inline(never)
-  private func deliverCompletionWithLane(on runner: Runner?, _ effects: inout Effects)
-    throws(Forked)
-  {
-    guard let completion = fields.completion, let lane = fields.completionLane else { return }
-    guard let runner, isOwn(lane, on: runner) else {
-      life.insert(.handedOver)
-      return lane.post(Task(self), &effects)
+  /// The whole delivery of a bare operation on its own lane, when no effects are pending and
+  /// the runner has entered it.
+  @inline(always)
+  func complete(as handle: Handle, on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    life.insert(.delivering)
+    if let completion = fields.completion {
+      try call(completion, handle, fields.context)
+      if fields.$extras { return try deliverRest(on: runner, &effects) }
     }
-    fields.completion = nil
-    try call(completion, handle, fields.context, on: runner, isOwn: true, &effects)
-    lane.callbackReturned(&effects)
+    if let ties = fields.ties {
+      life.close()
+      dropDependencies(in: ties, &effects)
+      releaseDependents(in: ties, &effects)
+      if _slowPath(!effects.isEmpty) { try bury(&effects) }
+    }
+    let departure = departure
+    runner.record(departure)
+    guard departure.leavesHold else {
+      try leaveForGood(&effects)
+      return runner.countRetirement()
+    }
+    stayOn(naming: runner.lane, &effects)
+    runner.countRetirement()
+    unlock()
+  }
+
+  private func deliverCompletion(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    guard let completion = fields.completion else { return }
+    let lane = fields.completionLane
+    guard let runner, lane == nil || isOwn(lane, on: runner) else {
+      life.insert(.handedOver)
+      lane?.post(Task(self), &effects)
+      return
+    }
+    try call(completion, fields.context, on: runner, isOwn: true, &effects)
+    lane?.callbackReturned(&effects)
   }
 
   /// Whether a completion for `lane` belongs to the ending that `runner` is in.
@@ -194,28 +204,44 @@ extension Operation {
   }
 
   /// Calls a completion, unlocking around it.
-  @inline(always)
+  @inline(never)
   func call(
-    _ completion: oprun_completion_fn, _ handle: Handle, _ context: UnsafeMutableRawPointer?,
-    on runner: Runner,
+    _ completion: oprun_completion_fn, _ context: UnsafeMutableRawPointer?, on runner: Runner,
     isOwn: Bool, _ effects: inout Effects
   ) throws(Forked) {
-    let error = fields.error?.handle
+    try catchUp(&effects)
+    runner.enter(isOwn ? handle : .none)
+    try call(completion, handle, context)
+    runner.leave()
+  }
+
+  @inline(always)
+  private func call(
+    _ completion: oprun_completion_fn, _ handle: Handle, _ context: UnsafeMutableRawPointer?
+  ) throws(Forked) {
+    let error = fields.error?.handle ?? .none
     unlock()
-    try runner.call(for: isOwn ? self : nil, &effects) {
-      completion(handle.pointer, error?.pointer, context)
-    }
+    try Runner.call { completion(handle.pointer, error.pointer, context) }
+    lock(as: handle)
+  }
+
+  /// Effects come before the program's code. It may unlock for a while.
+  @inline(__always)
+  func catchUp(_ effects: inout Effects) throws(Forked) {
+    guard !effects.isEmpty else { return }
+    unlock()
+    try effects.perform()
     lock()
   }
 
   @inline(__always)
   private func runHandedOverCompletion(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     if let completion = fields.completion {
-      try call(completion, handle, fields.context, on: runner, isOwn: false, &effects)
+      try call(completion, fields.context, on: runner, isOwn: false, &effects)
     }
     fields.completion = nil
     // Dropping dependencies may unlock, so the mark keeps it alive until then.
-    if fields.$ties && life.isDelivered { dropDependenciesIfDone(&effects) }
+    dropDependenciesIfDone(&effects)
     life.remove(.handedOver)
     runner.callbackReturned()
     unlockOrFree(&effects)
@@ -223,47 +249,45 @@ extension Operation {
 
   /// Bodies and completions read their inputs through the dependencies, so those stay till then.
   @inline(__always)
-  func dropDependenciesIfDone(_ effects: inout Effects) {
-    guard fields.completion == nil, fields.extras?.fields.completionsAway ?? 0 == 0 else { return }
-    dropDependencies(&effects)
+  private var hasCompletionsAway: Bool {
+    life.has(.handedOver) && fields.completion != nil
+      || fields.extras?.fields.completionsAway ?? 0 != 0
   }
 
-  @inline(always)
-  private func retire(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
-    life.close()
-    if fields.$ties || effects.hasBurials { try letGo(&effects) }
-    guard let runner, !runner.isInCall, !fields.$extras else {
-      return try retireSlowly(on: runner, &effects)
-    }
-    let departure = Departure(
-      place: fields.place, freesSlot: life.has(.slot), leavesHold: !isUnheld)
-    let isSeated = life.has(.seated)
-    try leave(for: isSeated ? runner.lane : nil, &effects)
-    if isSeated { runner.record(departure) }
-    if departure.leavesHold { unlock() }
+  /// A completion that was handed over has run.
+  func dropDependenciesIfDone(_ effects: inout Effects) {
+    if fields.$ties && life.isDelivered && !hasCompletionsAway { dropDependencies(&effects) }
   }
 
   /// The runtime lets go before it wakes a waiter (H6).
   @inline(never)
-  private func letGo(_ effects: inout Effects) throws(Forked) {
-    dropDependenciesIfDone(&effects)
-    releaseDependents(&effects)
+  private func bury(_ effects: inout Effects) throws(Forked) {
     guard effects.hasBurials else { return }
     unlock()
     try effects.performBurials()
     lock()
   }
 
-  /// For one that may have two seats, or whose lane no runner of this thread is serving.
+  /// All that follows the first completion. It may have two seats, or none, and its lane need not
+  /// be the runner's.
   @inline(never)
-  private func retireSlowly(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
-    let lane = seat?.page.lane
-    let own = Departure(place: fields.place, freesSlot: life.has(.slot), leavesHold: !isUnheld)
+  private func deliverRest(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+    if fields.extras?.fields.listeners.isEmpty == false {
+      try deliverListeners(on: runner, &effects)
+    }
+    life.close()
+    if let ties = fields.ties {
+      dropDependenciesIfDone(&effects)
+      releaseDependents(in: ties, &effects)
+    }
+    if !effects.isEmpty { try bury(&effects) }
+    let (lane, own) = (seat?.page.lane, departure)
     let (memberSeat, hasPermit) = (fields.extras?.fields.memberSeat, !life.has(.needsPermit))
     fields.extras?.fields.memberSeat = nil
-    try leave(for: lane, &effects)
+    if own.leavesHold { stayOn(naming: lane, &effects) } else { try leaveForGood(&effects) }
     if let runner, !runner.isInCall, lane == runner.lane {
       runner.record(own)
+      runner.countRetirement()
     } else {
       lane?.vacate(own, &effects)
     }
@@ -274,16 +298,23 @@ extension Operation {
     if own.leavesHold { unlock() }
   }
 
-  /// Frees it, or else leaves it locked, so that no waiter wakes before its seat is given up.
+  @inline(__always)
+  private var departure: Departure {
+    Departure(place: fields.place, freesSlot: life.has(.slot), leavesHold: !isUnheld)
+  }
+
+  /// It stays locked, so that no waiter wakes before its seat is given up.
   @inline(always)
-  private func leave(for lane: Lane?, _ effects: inout Effects) throws(Forked) {
+  private func stayOn(naming lane: Lane?, _ effects: inout Effects) {
     life.retire()
-    guard isUnheld else {
-      fields.place = lane?.packed ?? 0
-      if life.has(.watched) { effects.wake(Signal(for: self)) }
-      return
-    }
-    freeInLine(&effects)
+    fields.place = lane?.packed ?? 0
+    if life.has(.watched) { effects.wake(Signal(for: self)) }
+  }
+
+  @inline(always)
+  private func leaveForGood(_ effects: inout Effects) throws(Forked) {
+    guard hasParts else { return freeCell() }
+    free(&effects)
     if effects.hasBurials { try effects.performBurials() }
   }
 }

@@ -49,15 +49,18 @@ enum Graph {
   }
 
   /// Calls `link` with both operations locked. If that returns false, runs `check` and tries
-  /// again, both under the graph's latch.
+  /// again, both under the graph's latch, as is `undo` if either throws.
   @inline(__always)
   static func connect(
     _ one: Handle, _ other: Handle,
     link: (Operation, Operation, _ isChecked: Bool) throws(Code) -> Bool,
-    check: () throws(Code) -> Void
+    check: () throws(Code) -> Void, undo: () -> Void = {}
   ) throws(Code) {
-    var isChecked = false
-    defer { if isChecked { state.latch.unlock() } }
+    var (isChecked, isLinked) = (false, false)
+    defer {
+      if isChecked && !isLinked { undo() }
+      if isChecked { state.latch.unlock() }
+    }
     while true {
       do {
         let (first, second) = try Operation.lock(one, other)
@@ -65,7 +68,8 @@ enum Graph {
           second.unlock()
           first.unlock()
         }
-        if try link(first, second, isChecked) { return }
+        isLinked = try link(first, second, isChecked)
+        if isLinked { return }
         first.life.insert(.tied | .contested)
         second.life.insert(.tied | .contested)
       }

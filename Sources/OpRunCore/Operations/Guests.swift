@@ -1,48 +1,59 @@
 /// The queues that a new child and its descendants run on. No compound above them may be on one,
 /// as they could wait for the very slot that it holds (G2). Each compound remembers all that it
 /// has below it, so a climb ends at the first that knows a queue already.
+///
+/// A compound is checked and told in one step, under its latch, and before the child is added. So
+/// an add of that compound to such a queue either comes first and is seen, or is refused. All of
+/// it, and any retraction, happens under the graph's latch.
 struct Guests {
-  private var queues = Buffer<UInt64>()
+  /// The families that it has told of a queue.
+  private var told = Buffer<(family: Handle, queue: UInt64)>()
 
-  var isEmpty: Bool { queues.isEmpty }
-
-  mutating func collect(from children: Handle, and on: Handle) throws(Code) {
-    if on != .none { try queues.append(on.bits) }
-    guard let lane = Lane.lockIfAlive(children) else { return }
+  static func exist(in children: Handle) -> Bool {
+    guard let lane = Lane.lockIfAlive(children) else { return false }
     defer { lane.unlock() }
-    try lane.fields.details?.fields.guests.appendKeys(to: &queues)
+    return lane.fields.details?.fields.guests.count ?? 0 > 0
   }
 
-  func checkAbsent(from compound: Handle) throws(Code) {
-    for queue in queues {
-      var isShared = false
-      climb(from: compound) { compound, family in
-        isShared = compound.seat?.page.lane.handle.bits == queue
-        return !isShared && family.fields.details?.fields.guests[queue] == nil
-      }
-      if isShared { throw .wouldDeadlock }
+  mutating func announce(_ on: Handle, andThoseOf children: Handle, above compound: Handle)
+    throws(Code)
+  {
+    var queues = Buffer<UInt64>()
+    defer { queues.discard() }
+    if on != .none { try queues.append(on.bits) }
+    if let lane = Lane.lockIfAlive(children) {
+      defer { lane.unlock() }
+      try lane.fields.details?.fields.guests.appendKeys(withValue: 1, to: &queues)
+    }
+    for queue in queues { try announce(queue, from: compound) }
+  }
+
+  /// The child was refused after all.
+  func retract() {
+    for (family, queue) in told {
+      guard let lane = Lane.lockIfAlive(family) else { continue }
+      if lane.hasGuest(queue) { _ = try? lane.fields.details?.fields.guests.insert(queue, 0) }
+      lane.unlock()
     }
   }
 
-  /// Without memory a later mistake goes unrefused, and the dump shows it instead.
-  func record(above compound: Handle) {
-    for queue in queues {
-      climb(from: compound) { _, family in
-        (try? family.details().fields.guests.insert(queue)) == true
-      }
-    }
-  }
+  mutating func discard() { told.discard() }
 
-  mutating func discard() { queues.discard() }
-
-  private func climb(from start: Handle, while visit: (Operation, Lane) -> Bool) {
+  private mutating func announce(_ queue: UInt64, from start: Handle) throws(Code) {
     var next = start
     while let compound = Operation.lockIfAlive(next) {
       defer { compound.unlock() }
+      if compound.seat?.page.lane.handle.bits == queue { throw .wouldDeadlock }
       guard let family = Lane.lockIfAlive(compound.children) else { return }
-      let goesOn = visit(compound, family)
-      family.unlock()
-      next = goesOn ? compound.parent : .none
+      defer { family.unlock() }
+      guard !family.hasGuest(queue) else { return }
+      try told.append((compound.children, queue))
+      try family.details().fields.guests.insert(queue, 1)
+      next = compound.parent
     }
   }
+}
+
+extension Lane {
+  func hasGuest(_ queue: UInt64) -> Bool { fields.details?.fields.guests[queue] == 1 }
 }

@@ -37,6 +37,7 @@ struct Lifecycle: Equatable {
     let rawValue: UInt32
 
     // Blockers: it cannot start while it has one.
+    /// It has dependencies that it has not seen end.
     static var dependencies: Marks { Marks(rawValue: 1 << 8) }
     /// A delay or a pause.
     static var timer: Marks { Marks(rawValue: 1 << 9) }
@@ -55,7 +56,8 @@ struct Lifecycle: Equatable {
 
     // Its place in a lane.
     static var seated: Marks { Marks(rawValue: 1 << 16) }
-    /// Its seat is not pending, so whoever lifts the last blocker must offer it again.
+    /// Its seat is not pending, so whoever lifts the last blocker must offer it again. Before the
+    /// add: it has a dependency that had not been added either.
     static var parked: Marks { Marks(rawValue: 1 << 17) }
     /// It holds a slot of its own. While a runner has it, it uses the runner's.
     static var slot: Marks { Marks(rawValue: 1 << 18) }
@@ -137,16 +139,29 @@ struct Lifecycle: Equatable {
   /// A compound that was stopped before its start is finished, yet its children go first.
   @inline(__always) var canDeliver: Bool { phase == .finished && !has(.children) }
   @inline(__always) var wantsStart: Bool { phase == .queued || phase == .pausing }
+
   /// Queued, with nothing to wait for and no earlier turn behind it.
   @inline(__always)
-  var isSimplyReady: Bool {
-    let marks: Marks = .blockers | .parked | .slot | .needsPermit
-    return bits & (0x3f | marks.rawValue) == UInt32(Phase.queued.rawValue)
+  var isPlainAndReady: Bool {
+    isSimply(.queued, with: .empty, without: .blockers | .parked | .slot | .needsPermit)
+      && kind == .plain
   }
 
-  /// These two look at the phase, the stop and the blockers at once.
-  @inline(__always) var canStartOnceAdded: Bool { bits & (0x3f | Marks.blockers.rawValue) == 0 }
-  @inline(__always) var waitsOnlyForDependencies: Bool { bits & (0x3f | Marks.timer.rawValue) == 0 }
+  @inline(__always)
+  var isHeldOnlyByBody: Bool {
+    isSimply(.running, with: .body, without: .holds | .posted | .delivering | .errands)
+  }
+
+  /// Blocked at most by dependencies that have been added, and so may well end before its turn.
+  @inline(__always)
+  var mayStartAtItsTurn: Bool { isSimply(.created, with: .empty, without: .timer | .parked) }
+
+  /// In this phase, not stopped, and with no other mark from `without`.
+  @inline(__always)
+  private func isSimply(_ phase: Phase, with marks: Marks, without others: Marks) -> Bool {
+    bits & (0x3f | others.rawValue) == UInt32(phase.rawValue) | marks.rawValue
+  }
+
   var isCancelled: Bool { stop.code == .cancelled || stop == .timedOut }
   /// Run by oprun_op_start.
   var isUnqueued: Bool { has(.started) && !has(.seated) && kind != .promise }

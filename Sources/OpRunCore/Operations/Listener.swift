@@ -46,9 +46,9 @@ struct Listener: Record, Queued {
     switch fields.callback {
     case .completion(let completion):
       try operation.call(
-        completion, operation.handle, fields.context, on: runner, isOwn: false, &effects)
+        completion, fields.context, on: runner, isOwn: false, &effects)
       operation.fields.extras?.fields.completionsAway -= 1
-      if operation.life.isDelivered { operation.dropDependenciesIfDone(&effects) }
+      operation.dropDependenciesIfDone(&effects)
     case .observer:
       guard try tellEvents(on: runner, isOwn: false, &effects) else {
         fields.isPosted = false
@@ -77,7 +77,8 @@ struct Listener: Record, Queued {
     for _ in 0..<fields.events.count {
       let event = fields.events.removeFirst()
       operation.unlock()
-      try runner.call(for: isOwn ? operation : nil, &effects) {
+      try effects.perform()
+      try runner.call(for: isOwn ? handle : .none) {
         observer(handle.pointer, Int32(event), fields.context)
       }
       operation.lock()

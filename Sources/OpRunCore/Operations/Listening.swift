@@ -40,6 +40,7 @@ extension Operation {
     }
     extras.fields.listeners.append(listener)
     guard listener.isObserver else { return }
+    if life.phase == .queued && life.has(.dependencies) { watchDependencies() }
     life.insert(.observed)
     seat?.flagPage(.observed)
     extras.fields.memberSeat?.flagPage(.observed)
@@ -98,7 +99,7 @@ extension Operation {
         continue
       }
       if case .completion(let completion) = listener.fields.callback {
-        try call(completion, handle, listener.fields.context, on: runner, isOwn: true, &effects)
+        try call(completion, listener.fields.context, on: runner, isOwn: true, &effects)
       } else {
         listener.fields.events.append(OPRUN_FINISHED)
         _ = try listener.tellEvents(on: runner, isOwn: true, &effects)

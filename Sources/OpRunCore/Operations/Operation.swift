@@ -54,7 +54,9 @@ struct Operation: Checked {
     references: UInt32
   ) throws(Code) {
     precondition(MemoryLayout<Fields>.size == 48)
-    try self.init(locked: Fields(life: Lifecycle(kind), context: context), references: references)
+    try self.init(
+      locked: Fields(life: Lifecycle(kind), context: context), references: references,
+      mayBeLeased: kind == .plain || kind == .compound)
     work = unsafeBitCast(body, to: UInt.self)
   }
 
@@ -91,10 +93,15 @@ struct Operation: Checked {
   var state: Int {
     switch life.phase {
     case .created: OPRUN_CREATED
-    case .queued: life.has(.blockers) || isHeldBack ? OPRUN_WAITING : OPRUN_READY
+    case .queued: isBlocked || isHeldBack ? OPRUN_WAITING : OPRUN_READY
     case .running, .pausing: OPRUN_RUNNING
     case .finished, .closing, .retired: OPRUN_FINISHED
     }
+  }
+
+  var isBlocked: Bool {
+    if life.has(.dependencies) { checkDependencies() }
+    return life.has(.blockers)
   }
 
   private var isHeldBack: Bool {
@@ -139,21 +146,31 @@ struct Operation: Checked {
     return extras.fields.result
   }
 
+  /// `release`, if it is still in the runtime's hands, so that nothing follows.
+  @inline(always)
+  func releaseQuietly() -> Bool {
+    guard references > 0, life.has(.seated), life.kind != .promise else { return false }
+    references &-= 1
+    unlock()
+    return true
+  }
+
   /// Drops one of the program's references, and unlocks.
-  @inline(__always)
+  @inline(never)
   func release(_ effects: inout Effects) throws(Code) {
     do { try dropReference() } catch {
       unlock()
       throw error
     }
-    if references == 0 && (life.phase == .created || life.kind == .promise && !life.isFinished) {
-      return abandon(&effects)
-    }
-    unlockOrFree(&effects)
+    guard references == 0 else { return unlock() }
+    let isStranded = life.phase == .created || life.kind == .promise && !life.isFinished
+    if isStranded { abandon(&effects) } else { unlockOrFree(&effects) }
   }
 
   @inline(__always)
   var isUnheld: Bool { references == 0 && fields.holds == 0 && !life.has(.handedOver) }
+
+  @inline(__always) var isDead: Bool { life.phase == .retired && isUnheld }
 
   /// Drops a hold, and unlocks.
   @inline(__always)
@@ -164,12 +181,15 @@ struct Operation: Checked {
 
   @inline(__always)
   func unlockOrFree(_ effects: inout Effects) {
-    if life.phase == .retired && isUnheld { freeRetired(&effects) } else { unlock() }
+    if isDead { freeRetired(&effects) } else { unlock() }
   }
 
   @inline(never)
-  private func freeRetired(_ effects: inout Effects) {
-    if fields.place != 0 { effects.dropHold(on: Lane(packed: fields.place)) }
+  private func freeRetired(_ effects: inout Effects) { freeRetiredInLine(&effects) }
+
+  @inline(always)
+  func freeRetiredInLine(_ effects: inout Effects) {
+    if fields.place != 0 { effects.dropHold(on: Packed(bits: fields.place)) }
     freeInLine(&effects)
   }
 
@@ -179,14 +199,20 @@ struct Operation: Checked {
 
   @inline(__always)
   func freeInLine(_ effects: inout Effects) {
-    if fields.$extras || fields.$ties || fields.$error { freeParts(&effects) }
-    invalidate()
-    recycle()
+    if _slowPath(hasParts) { freeParts(&effects) }
+    freeCell()
   }
+
+  @inline(always)
+  func freeCell() {
+    fields.ties?.free()
+    destroy()
+  }
+
+  @inline(__always) var hasParts: Bool { fields.$extras || fields.$error }
 
   @inline(never)
   private func freeParts(_ effects: inout Effects) {
-    fields.ties?.free()
     fields.error?.drop(&effects)
     if let extras = fields.extras { effects.bury(extras) }
   }

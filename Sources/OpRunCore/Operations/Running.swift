@@ -1,35 +1,45 @@
 import COpRun
 
 extension Operation {
-  /// Its turn at `seat` has come. Starts it if it can start, and unlocks.
+  /// Its turn has come, at the seat that packs to `place`. Starts it if it can start, and unlocks. What is in line here is
+  /// all that happens to a plain operation with nothing unusual about it.
   @inline(always)
-  func takeTurn(at seat: Seat, on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    let isSimplyReady = life.isSimplyReady && fields.place == seat.packed
-    guard isSimplyReady && !runner.isInStoppedCompound || mayStart(at: seat, on: runner, &effects)
-    else { return unlock() }
-    try run(on: runner, &effects)
+  func takeTurn(at place: UInt32, as handle: Handle, on runner: Runner, _ effects: inout Effects)
+    throws(Forked)
+  {
+    if life.has(.dependencies) { checkDependencies() }
+    guard life.isPlainAndReady, fields.place == place, !fields.$extras, !Trace.isOn,
+      !runner.isInStoppedCompound
+    else { return try takeUnusualTurn(at: place, on: runner, &effects) }
+    life.start()
+    try callBody(as: handle, on: runner)
+    guard succeedsQuietly(on: runner) else { return try bodyReturned(on: runner, &effects) }
+    try complete(as: handle, on: runner, &effects)
   }
 
   @inline(never)
-  private func mayStart(at seat: Seat, on runner: Runner, _ effects: inout Effects) -> Bool {
+  private func takeUnusualTurn(at place: UInt32, on runner: Runner, _ effects: inout Effects)
+    throws(Forked)
+  {
     // A seat can come up twice, or after its cell has gone to another operation.
-    guard life.wantsStart, nextSeat == seat, !life.has(.slot) else { return false }
+    guard life.wantsStart, nextPlace == place, !life.has(.slot) else { return unlock() }
+    if life.has(.dependencies) { watchDependencies() }
     if life.has(.blockers) || runner.isInStoppedCompound && life.phase == .queued {
       life.insert(.parked)
-      return false
+      return unlock()
     }
     life.remove(.parked)
-    guard life.has(.needsPermit) else { return true }
+    guard life.has(.needsPermit) else { return try run(on: runner, &effects) }
     life.remove(.needsPermit)
     runner.giveAwaySlot()
     unpark(&effects)
-    return false
+    unlock()
   }
 
   /// Runs one attempt, and the ending too if that is due when the body returns. It unlocks.
-  @inline(always)
+  @inline(never)
   func run(on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    let (isRetry, handle) = (life.phase == .pausing, handle)
+    let isRetry = life.phase == .pausing
     life.start()
     runner.didStart()
     if fields.$extras { try prepareAttempt(isRetry: isRetry, on: runner, &effects) }
@@ -37,34 +47,52 @@ extension Operation {
     if life.kind == .compound {
       try runChildren(on: runner, &effects)
     } else {
-      let (body, context) = (body, fields.context)
-      unlock()
-      try runner.call(for: self, &effects) { body?(handle.pointer, context) }
-      lock()
+      try catchUp(&effects)
+      try callBody(as: handle, on: runner)
     }
-    let isOver = life.lift(.body) == .end
-    if isOver && succeedsQuietly(in: runner.lane) {
-      life.finish()
-      runner.count(.succeeded)
-    } else {
-      Trace.record(.bodyReturned, self)
-      guard isOver && !isDueForRetry else { return linger(isPausing: isOver, on: runner, &effects) }
-      runner.count(finish(&effects))
-    }
-    guard !life.has(.posted | .delivering) else {
-      return linger(isPausing: false, on: runner, &effects)
-    }
-    try deliver(handle, on: runner, &effects)
+    guard succeedsQuietly(on: runner) else { return try bodyReturned(on: runner, &effects) }
+    try deliver(on: runner, &effects)
+  }
+
+  /// It unlocks around the call.
+  @inline(always)
+  private func callBody(as handle: Handle, on runner: Runner) throws(Forked) {
+    let (body, context) = (body, fields.context)
+    unlock()
+    runner.enter(handle)
+    try Runner.call { body?(handle.pointer, context) }
+    lock(as: handle)
+  }
+
+  /// Finishes it, if that takes nothing but a change of phase.
+  @inline(always)
+  private func succeedsQuietly(on runner: Runner) -> Bool {
+    guard life.isHeldOnlyByBody, isBare, !fields.$error, !Trace.isOn,
+      !runner.reportsSuccesses
+    else { return false }
+    runner.count(.succeeded)
+    _ = life.lift(.body)
+    life.finish()
+    return true
   }
 
   @inline(never)
-  func runOutOfLine(on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    try run(on: runner, &effects)
+  private func bodyReturned(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    runner.didStart()
+    let isOver = life.lift(.body) == .end
+    Trace.record(.bodyReturned, self)
+    guard isOver && !isDueForRetry else { return linger(isPausing: isOver, on: runner, &effects) }
+    runner.count(finish(&effects))
+    guard !life.has(.posted | .delivering) else {
+      return linger(isPausing: false, on: runner, &effects)
+    }
+    try deliver(on: runner, &effects)
   }
 
   /// It goes on without its runner, and so takes the runner's slot with it.
   @inline(never)
   private func linger(isPausing: Bool, on runner: Runner, _ effects: inout Effects) {
+    runner.leave()
     if life.has(.seated) && !life.has(.slot) {
       life.insert(.slot)
       runner.giveAwaySlot()
@@ -117,7 +145,7 @@ extension Operation {
       if life.add() == .end {
         _ = finish(&effects)
       } else {
-        try runOutOfLine(on: runner, &effects)
+        try run(on: runner, &effects)
         lock()
       }
       fields.holds -= 1
@@ -130,7 +158,7 @@ extension Operation {
     if life.kind == .compound || life.has(.timer) || (timer?.fields.maxAttempts ?? 1) > 1 {
       throw .badArgument
     }
-    if life.stop == .none && life.has(.dependencies) { throw .busy }
+    if life.stop == .none && isBlocked { throw .busy }
     _ = try life.kind == .async && hasOwnCallbacks(on: nil) ? Pool.start() : Pool.commonLane()
   }
 

@@ -134,8 +134,7 @@ extension Operation {
       life.insert(.handler)
       let handle = handle
       unlock()
-      var nothing = Effects()
-      try runner.call(for: self, &nothing) { handler(handle.pointer, listener.fields.context) }
+      try runner.call(for: handle) { handler(handle.pointer, listener.fields.context) }
       lock()
       if isOutermost {
         extras.fields.handlerThread = 0

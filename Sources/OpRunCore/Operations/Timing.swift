@@ -70,7 +70,8 @@ extension Operation {
       life.remove(.timer)
       retryInSlotIfDue(&effects)
     } else {
-      unblock(.timer, &effects)
+      life.remove(.timer)
+      proceed(&effects)
     }
   }
 

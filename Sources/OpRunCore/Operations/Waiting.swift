@@ -31,7 +31,7 @@ extension Operation {
   /// Unlocks until it may have changed. The caller has a hold. False if the time was already up.
   func waitForChange(until deadline: Time) -> Bool {
     life.insert(.watched)
-    return Signal(for: self).wait(unlocking: latch, until: deadline)
+    return Signal(for: self).wait(unlocking: self, until: deadline)
   }
 }
 
@@ -78,7 +78,7 @@ enum Deadlock {
   private static func isOwnLoop(_ queue: Handle) -> Bool {
     guard let lane = Lane.lockIfAlive(queue) else { return false }
     defer { lane.unlock() }
-    return lane.fields.loop?.isCallers == true
+    return lane.porch.loop?.isCallers == true
   }
 
   private static func occupies(serial lane: Handle) -> Bool {
@@ -95,7 +95,7 @@ enum Deadlock {
 
   /// Tests each operation whose callback the caller is in, and their compounds.
   private static func isInside(_ test: (Rung) -> Bool) -> Bool {
-    Runner.contains { climb(from: $0.operation?.handle ?? .none, until: test) }
+    Runner.contains { climb(from: $0.operation, until: test) }
   }
 
   private static func climb(from start: Handle, until test: (Rung) -> Bool) -> Bool {

@@ -39,18 +39,18 @@ struct Backoff {
   }
 }
 
-/// Spins until `isDone`, or for about `limit`. It yields the CPU, in case the thread that it
-/// waits for is queued on the same one.
+/// Spins until `isDone`, or for about `limit`. Yielding helps if the thread that it waits for is
+/// queued on the same CPU, but a busy one may then keep that for milliseconds.
 @inline(never)
-func spin(for limit: Time, until isDone: () -> Bool) -> Bool {
+func spin(for limit: Time, yields: Bool = false, until isDone: () -> Bool) -> Bool {
   let deadline = limit.fromNow
-  for _ in 0..<limit.nanoseconds / 500 {
+  for _ in 0..<max(limit.nanoseconds, 0) / 500 {
     for _ in 0..<24 {
       if isDone() { return true }
       platform_pause()
     }
     if deadline.hasPassed { break }
-    sched_yield()
+    if yields { sched_yield() }
   }
   return isDone()
 }

@@ -45,7 +45,10 @@ enum Hooks {
     }
     _ = Settings.state.hooks.popLast()
     while isRunningElsewhere(serial) {
-      _ = signal.wait(unlocking: Settings.state.latch, until: .never)
+      let ticket = signal.ticket
+      Settings.state.latch.unlock()
+      signal.wait(from: ticket, until: .never)
+      Settings.state.latch.lock()
     }
   }
 

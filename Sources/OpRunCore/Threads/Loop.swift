@@ -122,7 +122,7 @@ struct Loop: Record {
   static func with(_ handle: Handle, _ body: (Loop) throws(Code) -> Void) throws(Code) -> Loop {
     let lane = try Lane.lockQueue(handle)
     defer { lane.unlock() }
-    guard let loop = lane.fields.loop else { throw .badHandle }
+    guard let loop = lane.porch.loop else { throw .badHandle }
     try body(loop)
     return loop
   }

@@ -17,6 +17,9 @@ enum Pool {
     var awake: Int
     /// Woken, and yet to look at the list.
     var searching: Int
+    /// Those of them that a listed lane counts on. One whose lane was taken by another worker
+    /// does not count for the next: it may be queued behind a busy thread.
+    var promised: Int
     /// As of the watcher's last tick.
     var blocked: Int
     /// Whether it may grow past one thread a CPU before the next tick.
@@ -79,8 +82,7 @@ enum Pool {
       expected: 0, desired: lane.packed, ordering: .acquiringAndReleasing)
     if !race.exchanged {
       lane.lock()
-      lane.invalidate()
-      lane.recycle()
+      lane.destroy()
     }
     return existingCommonLane
   }
@@ -118,7 +120,7 @@ enum Pool {
   }
 
   private static var wantsWorker: Bool {
-    state.lanes.count > state.searching && (state.awake < allowance || state.total == 0)
+    state.lanes.count > state.promised && (state.awake < allowance || state.total == 0)
   }
 
   /// Wakes or starts workers for the listed lanes, and has the watcher keep an eye on them.
@@ -135,7 +137,8 @@ enum Pool {
 
   /// Puts one more worker to work. It needs the latch, and lets go of it for a while.
   static func rouse(mayHire: Bool, withPass: Bool = false) -> Bool {
-    guard let worker = state.idle.last else { return mayHire && hire(withPass: withPass) }
+    guard var worker = state.idle.last else { return mayHire && hire(withPass: withPass) }
+    if let other = worker.chain.previous, worker.isQueuedBehindCaller { worker = other }
     state.idle.remove(worker)
     let isAsleep = worker.call(withPass: withPass)
     didWake()
@@ -160,11 +163,12 @@ enum Pool {
   private static func didWake() {
     state.awake += 1
     state.searching += 1
+    state.promised += 1
     state.wakeUps &+= 1
   }
 
   /// Sleeps until there is a lane to serve. Nil when the worker should retire.
-  static func nextLane(for worker: Worker) -> Lane? {
+  static func nextLane(for worker: Worker, _ effects: inout Effects) -> Lane? {
     state.latch.lock()
     defer {
       updateBulletin()
@@ -172,7 +176,15 @@ enum Pool {
     }
     while true {
       let hasPass = worker.endSearch(&state.searching)
-      if state.awake <= allowance || hasPass, let lane = state.lanes.popFirst() { return lane }
+      let lane = state.awake <= allowance || hasPass ? state.lanes.popFirst() : nil
+      state.promised = min(max(state.promised - (lane == nil ? 0 : 1), 0), state.searching)
+      if let lane { return lane }
+      guard effects.isEmpty else {
+        state.latch.unlock()
+        try? effects.perform()
+        state.latch.lock()
+        continue
+      }
       state.awake -= 1
       updateBulletin()
       guard idle(worker) else {

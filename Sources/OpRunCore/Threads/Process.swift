@@ -65,6 +65,7 @@ enum Process {
   }
 
   private static func setUp() {
+    precondition(MemoryLayout<ThreadState>.size <= PLATFORM_THREAD_BYTES)
     let debug = environment("OPRUN_DEBUG")
     Settings.state.printsRefusals = debug?.equals(cString("0")) == false
     Settings.state.isReady =
@@ -77,6 +78,7 @@ enum Process {
 
   private static func threadWillExit() {
     Effects.payOwedHolds()
+    Tenant.resign()
     Slab.emptyCache()
     Slab.discardCache()
   }
@@ -86,7 +88,8 @@ enum Process {
     Settings.state.latch.unlock()
     ThreadState.current.forks += 1
     ThreadState.current.runner = nil
-    ThreadState.current.owedLane = nil
+    ThreadState.current.owedLane = Packed()
+    ThreadState.current.tenant = nil
     Slab.discardCache()
     Arena.forgetParent()
     Shared.forgetParent()

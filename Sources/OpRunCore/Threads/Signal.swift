@@ -26,12 +26,12 @@ struct Signal {
   }
 
   /// Returns with the latch held again. False if the time was already up.
-  func wait(unlocking latch: borrowing Latch, until deadline: Time) -> Bool {
+  func wait(unlocking record: some Checked, until deadline: Time) -> Bool {
     guard !deadline.hasPassed else { return false }
     let ticket = ticket
-    latch.unlock()
+    record.unlock()
     wait(from: ticket, until: deadline)
-    latch.lock()
+    record.lock()
     return true
   }
 
@@ -57,7 +57,10 @@ extension Signal {
 enum Patience {
   @inline(never)
   static func wait(until isDone: () -> Bool, sleep: () -> Void) {
-    if ThreadState.current.expectsShortWait && spin(for: .microseconds(30), until: isDone) {
+    Tenant.endLeases()
+    if ThreadState.current.expectsShortWait
+      && spin(for: .microseconds(30), yields: true, until: isDone)
+    {
       return
     }
     let start = Time.now

@@ -101,7 +101,7 @@ struct Watcher {
     while true {
       let ticket = Self.doorbell.futex.word.load(ordering: .acquiring)
       var effects = Effects()
-      effects.isWatchers = true
+      effects.flags.insert(.watchers)
       Timer.fireDue(&effects)
       if nextTick.hasPassed { tick(&effects) } else { quickenIfAsked() }
       effects.owe(nil)

@@ -23,6 +23,8 @@ struct Worker: Chained {
     var isSearching = false
     /// It may serve one lane even though enough workers are awake.
     var hasPass = false
+    /// Where it went idle.
+    var cpu: Int32 = 0
 
     /// Its own thread's: the serial number of the last pair of hooks that it has started.
     var lastHook: UInt32 = 0
@@ -101,7 +103,17 @@ struct Worker: Chained {
     return fields.hasPass
   }
 
-  func beginIdling() { fields.futex.word.store(Call.none.rawValue, ordering: .relaxed) }
+  func beginIdling() {
+    fields.futex.word.store(Call.none.rawValue, ordering: .relaxed)
+    fields.cpu = platform_current_cpu()
+  }
+
+  /// It is not asleep, so no wake-up would move it off the caller's CPU.
+  var isQueuedBehindCaller: Bool {
+    fields.futex.word.load(ordering: .relaxed) == Call.none.rawValue
+      && fields.cpu == platform_current_cpu()
+  }
+
   var isCalled: Bool { fields.futex.word.load(ordering: .relaxed) == Call.called.rawValue }
 
   // MARK: With no latch
@@ -156,12 +168,12 @@ struct Worker: Chained {
     fields.lastHook = 0
     try runNewHooks()
     var effects = Effects()
-    while let lane = Pool.nextLane(for: self) {
+    while let lane = Pool.nextLane(for: self, &effects) {
       fields.isAtWork.store(true, ordering: .releasing)
       lane.lockForRunner()
       try Runner.serve(locked: lane, .worker(self), &effects)
       lane.publish(&effects)
-      try effects.perform()
+      try effects.performSparingWorkers()
       fields.isAtWork.store(false, ordering: .relaxed)
     }
     try Hooks.runExits(from: fields.lastHook, on: self)

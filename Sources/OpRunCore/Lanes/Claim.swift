@@ -1,0 +1,67 @@
+// How a runner goes through the seats that it has claimed. It needs no latch.
+extension Runner {
+  /// How many seats ahead to fetch. The thread that added them still has them in its cache.
+  private static var lookahead: Int { 24 }
+
+  @inline(__always)
+  func runClaim(from first: Page, _ effects: inout Effects) throws(Forked) {
+    var (page, seats) = (first, fields.seats)
+    if page.isLarge { page.prefetchOperations(in: &seats, upTo: Self.lookahead) }
+    while true {
+      // The pages are pinned, so the links between them do not change.
+      let next = fields.tally.pagesDone < fields.wholePages ? page.chain.next : nil
+      next?.prefetch()
+      let before = unbookedRetirements
+      let stop = try run(&seats, on: page, then: next, &effects)
+      fields.tally.countRetirements(unbookedRetirements &- before)
+      guard stop == nil else {
+        fields.tally.firstUnclaimed = UInt8(truncatingIfNeeded: stop ?? 0)
+        return
+      }
+      fields.tally.pagesDone &+= 1
+      guard let next else { return }
+      (page, seats) = (next, next.allSeats)
+    }
+  }
+
+  /// Returns the seat at which the claim was cut short, if it was.
+  @inline(never) @_optimize(speed)
+  private func run(_ seats: inout BitSet, on page: Page, then next: Page?, _ effects: inout Effects)
+    throws(Forked) -> Int?
+  {
+    let (end, firstPlace) = (seats.upperBound, page[0].packed)
+    var cursor = BitSet.Cursor()
+    while let number = cursor.next(in: &seats, below: end) {
+      let ahead = number &+ Self.lookahead
+      // Past the end of a small family are mostly the children of the next.
+      let later = ahead < end ? page[ahead].index : next?[ahead &- end].index
+      (later.map(Arena.address) ?? page[number].operation.address + 64 * 22).prefetch()
+      let place = firstPlace &+ UInt32(truncatingIfNeeded: number)
+      try effects.perform()
+      guard try offerTurn(to: page[number].index, at: place, &effects) else { return number }
+      fields.pace.work &+= 1
+    }
+    return nil
+  }
+
+  /// False if the claim is over. Out of line, it has the registers to itself.
+  @inline(never) @_optimize(speed)
+  private func offerTurn(to index: UInt32, at place: UInt32, _ effects: inout Effects)
+    throws(Forked) -> Bool
+  {
+    let operation = Operation(packed: index)
+    guard let tag = operation.lockIfOccupied() else { return true }
+    if _slowPath(lane.unsafelyUnwrapped.halt != fields.halt), mustHalt(at: place) {
+      operation.unlock()
+      return false
+    }
+    try operation.takeTurn(at: place, as: Handle(tag: tag, index: index), on: self, &effects)
+    return true
+  }
+
+  /// The first start heeds only suspension and stopping, so that halts cannot starve it.
+  @inline(never)
+  private func mustHalt(at place: UInt32) -> Bool {
+    fields.page?[fields.seats.lowerBound].packed != place || lane?.halt.isAlike(fields.halt) != true
+  }
+}
