@@ -138,7 +138,8 @@ struct ErrorRecord: Checked, Queued {
   func unlockOrFree(_ effects: inout Effects) {
     guard references == 0 && fields.holds == 0 else { return unlock() }
     invalidate()
-    effects.bury(self)
+    let isOnlyMemory = fields.payload.destroyer == nil && fields.underlying.isEmpty
+    if isOnlyMemory { _ = dispose(&effects) } else { effects.bury(self) }
   }
 
   // These need no latch.

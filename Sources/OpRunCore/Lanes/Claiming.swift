@@ -190,7 +190,7 @@ extension Lane {
     } else {
       (page, priority) = claimSome(upTo: Int(limit), for: runner)
     }
-    if limit > 64 && page != fields.pages.last { page.prefetch() }
+    if limit > 64 && page.fields.vacated == 0 && page != fields.pages.last { page.prefetch() }
     page.fields.pins &+= 1
     fields.slots &+= 1
     if runner.fields.wantsSpareSlots {

@@ -53,9 +53,11 @@ extension Operation {
   /// Sends it to whoever must take the next step, if nobody has it already.
   @inline(never)
   func route(counting outcome: Outcome? = nil, _ effects: inout Effects) {
+    let isFree = !life.has(.posted | .delivering) && life.phase != .created
+    guard outcome != nil || isFree && (life.has(.errands) || life.canDeliver) else { return }
     let lane = seat?.page.lane
     var task: Task?
-    if !life.has(.posted | .delivering) && life.phase != .created {
+    if isFree {
       if life.has(.errands) || life.canDeliver && hasOwnCallbacks(on: lane) {
         life.insert(.posted)
         task = Task(self)
@@ -134,7 +136,7 @@ extension Operation {
   }
 
   /// Whether its only callback can be a completion for its own lane.
-  @inline(__always) var isBare: Bool { !fields.$extras && !fields.$completionLane }
+  @inline(__always) var isBare: Bool { !hasActiveExtras && !fields.$completionLane }
 
   /// Runs its due callbacks, and retires it if it has ended. It unlocks. Without a runner there
   /// must be no callbacks but those that are handed to another lane.
@@ -166,7 +168,7 @@ extension Operation {
     life.insert(.delivering)
     if let completion = fields.completion {
       try call(completion, handle, fields.context)
-      if fields.$extras { return try deliverRest(on: runner, &effects) }
+      if hasActiveExtras { return try deliverRest(on: runner, &effects) }
     }
     if let ties = fields.ties {
       life.close()

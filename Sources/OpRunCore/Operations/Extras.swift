@@ -38,7 +38,17 @@ struct Extras: Record, Queued {
     nonmutating set { fields.link = newValue }
   }
 
-  /// Needs no latch, and must have none. Returns what is left to destroy.
+  /// It has nothing that must be started, told or stopped: only such things as a name or a result.
+  @inline(never)
+  var isInert: Bool {
+    fields.listeners.isEmpty && !fields.$handler && !fields.$timer && fields.memberPlace == 0
+      && fields.completionsAway == 0
+  }
+
+  /// Whether it can be disposed of under a latch.
+  var isOnlyMemory: Bool { fields.result.destroyer == nil && !fields.$winner }
+
+  /// Returns what is left to destroy.
   func dispose(_ effects: inout Effects) -> Parcel {
     let result = fields.result
     fields.name?.discard()

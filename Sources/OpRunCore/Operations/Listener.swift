@@ -110,8 +110,9 @@ struct Events {
       // It was ready in between, even if nobody had time to say so.
       if event == OPRUN_RUNNING && lastState == OPRUN_WAITING { append(OPRUN_READY) }
       lastState = UInt8(event)
+    } else if (0..<count).contains(where: { bytes >> (8 * $0) & 0xff == event }) {
+      return
     }
-    if (0..<count).contains(where: { bytes >> (8 * $0) & 0xff == event }) { return }
     bytes |= UInt64(event) << (8 * count)
   }
 

@@ -87,6 +87,8 @@ struct Operation: Checked {
     return lane?.fields.owner ?? .none
   }
 
+  @inline(__always) var hasActiveExtras: Bool { fields.$extras && fields.extras?.isInert == false }
+
   var name: Text? { fields.extras?.fields.name }
 
   @inline(never)
@@ -214,6 +216,7 @@ struct Operation: Checked {
   @inline(never)
   private func freeParts(_ effects: inout Effects) {
     fields.error?.drop(&effects)
-    if let extras = fields.extras { effects.bury(extras) }
+    guard let extras = fields.extras else { return }
+    if extras.isOnlyMemory { _ = extras.dispose(&effects) } else { effects.bury(extras) }
   }
 }

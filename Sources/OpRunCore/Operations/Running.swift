@@ -8,7 +8,7 @@ extension Operation {
     throws(Forked)
   {
     if life.has(.dependencies) { checkDependencies() }
-    guard life.isPlainAndReady, fields.place == place, !fields.$extras, !Trace.isOn,
+    guard life.isPlainAndReady, fields.place == place, !hasActiveExtras, !Trace.isOn,
       !runner.isInStoppedCompound
     else { return try takeUnusualTurn(at: place, on: runner, &effects) }
     life.start()

@@ -97,7 +97,9 @@ struct Ties: Record {
   @inline(never)
   func remove(_ edge: Edge) {
     var newer = dependents
-    while let next = newer.wrappedValue?.fields.next.wrappedValue, !next.fields.$previous {
+    let isLinked = edge.fields.$previous || newer == Packed(edge)
+    while !isLinked, let next = newer.wrappedValue?.fields.next.wrappedValue, !next.fields.$previous
+    {
       next.fields.previous = newer.wrappedValue
       newer = Packed(next)
     }
