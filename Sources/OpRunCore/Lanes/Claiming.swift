@@ -202,7 +202,7 @@ extension Lane {
     }
     if has(.hasRate) { fields.details?.fields.rate.take() }
     runner.begin(on: page, of: self)
-    if limit == .max && !has(.prioritized | .watched) { claimWholePages(after: page, for: runner) }
+    if limit == .max && !has(.prioritized) { claimWholePages(after: page, for: runner) }
     return page
   }
 
@@ -220,10 +220,12 @@ extension Lane {
     return (page, priority)
   }
 
-  /// Each visit to the lane takes its cache line from whoever is adding to it.
+  /// Each visit to the lane takes its cache line from whoever is adding to it. A second runner
+  /// would overtake all of these (Q2).
   @inline(never)
   private func claimWholePages(after first: Page, for runner: Runner) {
-    guard fields.runnerCount == 1, !first.isRanked else { return }
+    guard fields.runnerCount == 1, fields.width == 1 || !couldUseRunner(beyond: 1), !first.isRanked
+    else { return }
     var last = first
     while runner.fields.wholePages < runner.fields.pace.wholePages, let page = fields.ready.first,
       page == last.chain.next, page.fields.pending == page.allSeats
