@@ -1,3 +1,5 @@
+import Synchronization
+
 /// Something that fits in 32 bits, and is never 0 there.
 protocol Packable: Equatable {
   init(packed: UInt32)
@@ -58,6 +60,12 @@ extension Record {
     precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= slab.cellSize)
     self.init(address: try slab.allocate().cell)
     initialize(fields)
+  }
+
+  /// A word of the cell that is outside `Fields`, as it is also read without the latch.
+  @inline(__always)
+  func atomic<Word>(at offset: Int) -> UnsafeMutablePointer<Atomic<Word>> {
+    (address + offset).typed()
   }
 
   /// Records that were made in turn lie in turn, and are mostly used in turn too.

@@ -154,9 +154,8 @@ enum Slab: Int {
     guard let old = magazine.start else { return }
     // Cells that are freed in no order go back a few blocks at a time, as all share the arena.
     Arena.block(holding: old).label.prefetch()
-    let (returns, count) = (
-      cache + Self.count * Self.magazines, Int(ThreadState.current.returns) + 1
-    )
+    let returns = cache + Self.count * Self.magazines
+    let count = Int(ThreadState.current.returns) + 1
     returns[count - 1] = magazine
     ThreadState.current.returns = UInt32(count)
     guard count == Self.mostReturns || 4 * magazine.cells.count >= cellsPerBlock else { return }

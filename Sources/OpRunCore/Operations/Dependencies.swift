@@ -23,7 +23,7 @@ extension Operation {
     }
   }
 
-  /// Both are locked.
+  /// Both are locked. `handle` is the dependency's.
   @inline(always)
   func link(
     to dependency: Operation, _ handle: Handle, in ours: Ties, needsSuccess: Bool,

@@ -32,12 +32,9 @@ struct Operation: Checked {
   /// The body, or a compound's handle for its children's lane. It is atomic only so that
   /// `Compound` may peek at it without the latch, and checks what it read; relaxed is enough.
   var work: UInt {
-    @inline(__always) get { workCell.pointee.load(ordering: .relaxed) }
-    @inline(__always) nonmutating set { workCell.pointee.store(newValue, ordering: .relaxed) }
+    @inline(__always) get { atomic(at: 56).pointee.load(ordering: .relaxed) }
+    @inline(__always) nonmutating set { atomic(at: 56).pointee.store(newValue, ordering: .relaxed) }
   }
-
-  @inline(__always)
-  private var workCell: UnsafeMutablePointer<Atomic<UInt>> { (address + 56).typed() }
 
   var life: Lifecycle {
     @inline(__always) get { fields.life }

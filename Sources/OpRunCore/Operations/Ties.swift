@@ -30,24 +30,18 @@ struct Ties: Record {
   /// See `Levels`. It is atomic only so that a push may read it under a neighbour's latch. Relaxed
   /// is enough: meanwhile it can only move away from that neighbour's.
   var level: Int {
-    @inline(__always) get { levelCell.pointee.load(ordering: .relaxed) }
-    @inline(__always) nonmutating set { levelCell.pointee.store(newValue, ordering: .relaxed) }
+    @inline(__always) get { atomic(at: 24).pointee.load(ordering: .relaxed) }
+    @inline(__always) nonmutating set { atomic(at: 24).pointee.store(newValue, ordering: .relaxed) }
   }
-
-  @inline(__always)
-  private var levelCell: UnsafeMutablePointer<Atomic<Int>> { (address + 24).typed() }
 
   /// The newest in a list of its dependents' edges. An edge in the list keeps it from being nil, so
   /// a dependent that acquires nil without the latch knows that it has been released.
   var dependents: Packed<Edge> {
-    @inline(__always) get { Packed(bits: dependentsCell.pointee.load(ordering: .acquiring)) }
+    @inline(__always) get { Packed(bits: atomic(at: 20).pointee.load(ordering: .acquiring)) }
     @inline(__always) nonmutating set {
-      dependentsCell.pointee.store(newValue.bits, ordering: .releasing)
+      atomic(at: 20).pointee.store(newValue.bits, ordering: .releasing)
     }
   }
-
-  @inline(__always)
-  private var dependentsCell: UnsafeMutablePointer<Atomic<UInt32>> { (address + 20).typed() }
 
   @inline(__always)
   subscript(index: Int) -> Edge {
@@ -139,8 +133,8 @@ extension Ties {
 struct Edge: Record {
   struct Fields {
     var dependency: UInt32
-    /// Most edges are never taken out of their list, so the first removal fills this in for all
-    /// that are newer than any that has it.
+    /// Most edges are never taken out of their list, so only a removal fills this in. The edges
+    /// that lack it are the newest.
     @Packed var previous: Edge?
     var next = Packed<Edge>()
     var needsSuccess: Bool

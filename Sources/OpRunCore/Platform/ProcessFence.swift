@@ -32,7 +32,8 @@ enum ProcessFence {
       }, nil)
   }
 
-  /// A sandbox that began later may refuse it. No store waits in a CPU for as long as this sleep.
+  /// A sandbox that began later may refuse it. Then it waits instead, for far longer than a store
+  /// stays in a CPU's buffer.
   static func run() {
     guard !platform_fence_all_threads() else { return }
     let end = Time.milliseconds(10).fromNow

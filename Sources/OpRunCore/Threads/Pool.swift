@@ -167,7 +167,8 @@ enum Pool {
     state.wakeUps &+= 1
   }
 
-  /// Sleeps until there is a lane to serve. Nil when the worker should retire.
+  /// Sleeps until there is a lane to serve. Nil when the worker should retire. The only effect that
+  /// may be pending is the waking of workers.
   static func nextLane(for worker: Worker, _ effects: inout Effects) -> Lane? {
     state.latch.lock()
     defer {
