@@ -167,7 +167,7 @@ extension Lane {
       page.fields.pins &-= 1
       removeIfEmpty(page, &effects)
     }
-    runner.fields.page = nil
+    (runner.fields.page, runner.fields.wholePages) = (nil, 0)
   }
 
   /// The watcher's visit. A runner that has been in one job for a whole tick may be blocked, so

@@ -39,10 +39,12 @@ extension Lane {
   /// to end, which takes microseconds (Q2).
   @inline(__always)
   func haltRunnersToReorder() {
-    if fields.width == 1 || has(.onLoop) || fields.runners?.fields.wholePages ?? 0 > 0 {
-      haltRunners()
-    }
+    if fields.width == 1 || has(.onLoop) || hasLongClaim { haltRunners() }
   }
+
+  /// Only a lone runner has one, and it ends when another comes (Q2).
+  @inline(__always)
+  private var hasLongClaim: Bool { fields.runners?.fields.wholePages ?? 0 > 0 }
 
   /// Its work is so short that a second runner would only get in the way of the first.
   @inline(__always) var isBrisk: Bool { fields.stride >= Pace.briskStride }
@@ -113,6 +115,7 @@ extension Lane {
 
   @inline(__always)
   func add(_ runner: Runner) {
+    if hasLongClaim { haltRunners() }
     runner.fields.next = fields.runners
     fields.runners = runner
     fields.runnerCount &+= 1

@@ -26,7 +26,6 @@ extension Runner {
   @inline(__always)
   func begin(on page: Page, of lane: Lane) {
     fields.page = page
-    fields.wholePages = 0
     fields.halt = lane.halt
     fields.tally = Tally()
     fields.pace.isUnlimited = lane.fields.width == .max

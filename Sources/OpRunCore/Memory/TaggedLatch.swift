@@ -14,8 +14,6 @@ struct TaggedLatch: ~Copyable {
   @inline(__always)
   var tag: UInt32 { word.load(ordering: .relaxed) & ~(Self.locked | Self.leased) }
 
-  var isLocked: Bool { word.load(ordering: .relaxed) & Self.locked != 0 }
-
   /// Locks it, unless its tag is or becomes another.
   @inline(always)
   func lock(tag: UInt32) -> Bool { tryQuickly(tag: tag) || lockSlowly(tag: tag, patience: .max) }

@@ -92,7 +92,8 @@ struct Tenant {
   static func ticketForNewLease() -> Ticket? {
     let now = Time.now
     ThreadState.current.leasing.step(at: now)
-    guard ThreadState.current.leasing.streak > 0, let tenant = ThreadState.current.tenant ?? enrol()
+    guard ThreadState.current.leasing.streak > 0, ProcessFence.isAvailable,
+      let tenant = ThreadState.current.tenant ?? enrol()
     else { return nil }
     if now - tenant.ticket.start > term { tenant.renew(at: now) }
     return tenant.ticket
@@ -106,7 +107,9 @@ struct Tenant {
     guard Process.watchThreadExit() else { return nil }
     for number in 0..<256 {
       let tenant = Tenant(number: number)
-      guard !tenant.fields.isTaken.exchange(true, ordering: .acquiring) else { continue }
+      guard !tenant.fields.isTaken.load(ordering: .relaxed),
+        !tenant.fields.isTaken.exchange(true, ordering: .acquiring)
+      else { continue }
       tenant.fields.ticket.store(tenant.ticket.bits | UInt64(number) | 0x200, ordering: .releasing)
       ThreadState.current.tenant = tenant
       return tenant

@@ -122,17 +122,19 @@ extension Operation {
   @inline(never)
   private func tellDependents(in ties: Ties, _ effects: inout Effects) {
     ties.reverseDependents()
+    var backoff = Backoff()
     while let edge = ties.dependents.wrappedValue {
       let dependent = edge.dependent
       edge.prefetchFollower()
       dependent.prefetchFollower()
       guard dependent.tryLock() else {
-        standAside(for: dependent)
+        standAside(&backoff)
         continue
       }
       ties.remove(edge)
       dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects)
       dependent.unlock()
+      backoff = Backoff()
     }
   }
 
@@ -146,13 +148,15 @@ extension Operation {
 
   @inline(always)
   func dropDependencies(in ties: Ties, keeping kept: UInt32 = 0, _ effects: inout Effects) {
+    var backoff = Backoff()
     while ties.fields.count > kept {
       let edge = ties[Int(ties.fields.count) &- 1]
       let dependency = edge.dependency
       guard dependency.tryLock() else {
-        standAside(for: dependency)
+        standAside(&backoff)
         continue
       }
+      backoff = Backoff()
       ties.fields.count &-= 1
       if let theirs = dependency.fields.ties, theirs.contains(edge) { theirs.remove(edge) }
       dependency.fields.holds &-= 1
@@ -162,10 +166,10 @@ extension Operation {
 
   /// Whoever has the other end of the edge may be trying for this one.
   @inline(never)
-  private func standAside(for other: Operation) {
+  private func standAside(_ backoff: inout Backoff) {
     unlock()
-    var backoff = Backoff()
-    repeat { backoff.wait() } while other.latch.isLocked
+    Tenant.endLeases()
+    backoff.wait()
     lock()
   }
 

@@ -28,7 +28,7 @@ struct Guests {
     for queue in queues { try announce(queue, from: compound) }
   }
 
-  /// The child was refused after all.
+  /// The child was refused after all. An add that met its queue meanwhile stays refused.
   func retract() {
     for (family, queue) in told {
       guard let lane = Lane.lockIfAlive(family) else { continue }

@@ -36,10 +36,10 @@ enum ProcessFence {
   /// stays in a CPU's buffer.
   static func run() {
     guard !platform_fence_all_threads() else { return }
+    state.isAvailable.store(false, ordering: .relaxed)
     let end = Time.milliseconds(10).fromNow
     var backoff = Backoff()
     while !end.hasPassed { backoff.wait() }
-    state.isAvailable.store(false, ordering: .relaxed)
   }
 
   private static func signUp() {
