@@ -238,22 +238,102 @@ decltype(auto) call(F &function, const First &first, const Rest &...rest) {
   }
 }
 
-// Moves `function` to the heap, and lets go of it only if `attach` accepts it as a context.
+// Gives a class its memory from blocks. One thread makes a closure and another frees it, which is
+// malloc's slowest case, so each thread fills a block, and the last to leave a block frees it.
+class InBlock {
+ public:
+  static constexpr std::size_t max_size = 128, alignment = alignof(void *);
+
+  static void *operator new(std::size_t size) {
+    Cursor &here = cursor();
+    if (here.room < share(size)) return in_new_block(share(size));
+    return here.take(share(size));
+  }
+  static void operator delete(void *object, std::size_t size) noexcept {
+    give_back(static_cast<Block **>(object)[-1], share(size));
+  }
+
+ private:
+  // A block starts with the count of its bytes that are not yet given back.
+  using Block = std::atomic<std::size_t>;
+  // Small, since one closure that lives long keeps its whole block.
+  static constexpr std::size_t block_size = 1024;
+
+  // It holds the count's own bytes and the room after them, and hands that out from the end.
+  struct Cursor {
+    void *take(std::size_t bytes) noexcept {
+      room -= bytes;
+      return new (reinterpret_cast<char *>(block + 1) + room) Block *(block) + 1;
+    }
+    void leave() noexcept {
+      if (block) give_back(std::exchange(block, nullptr), sizeof(Block) + std::exchange(room, 0));
+    }
+    Block *block;
+    std::size_t room;
+    bool is_exiting;
+  };
+  // Apart from the cursor, which must still work in destructors that run after this one.
+  struct AtThreadExit {
+    ~AtThreadExit() {
+      cursor().leave();
+      cursor().is_exiting = true;
+    }
+  };
+
+  static Cursor &cursor() noexcept {
+    static thread_local Cursor mine;
+    return mine;
+  }
+  // Each object follows the address of its block.
+  static constexpr std::size_t share(std::size_t size) noexcept {
+    return sizeof(Block *) + (size + alignment - 1) / alignment * alignment;
+  }
+  static void *in_new_block(std::size_t bytes) {
+    Cursor &here = cursor();
+    if (!here.is_exiting) {
+      static thread_local AtThreadExit guard;
+    }
+    auto *block = new (::operator new(block_size)) Block(block_size);
+    here.leave();
+    here.block = block;
+    here.room = block_size - sizeof(Block);
+    void *object = here.take(bytes);
+    if (here.is_exiting) here.leave();
+    return object;
+  }
+  static void give_back(Block *block, std::size_t bytes) noexcept {
+    if (block->fetch_sub(bytes, std::memory_order_acq_rel) == bytes) ::operator delete(block);
+  }
+};
+
+struct OnHeap {};
+
+// What a context points to.
+template <class F>
+struct Closure
+    : std::conditional_t<sizeof(F) <= InBlock::max_size && alignof(F) <= InBlock::alignment,
+                         InBlock, OnHeap> {
+  explicit Closure(F &&moved) : function(std::move(moved)) {}
+  static F &at(void *context) noexcept { return static_cast<Closure *>(context)->function; }
+  F function;
+};
+
+// Moves `function` to a closure, and lets go of it only if `attach` accepts it as a context.
 template <class F, class Attach>
 void hand_over(F function, Attach attach) {
-  auto context = std::make_unique<F>(std::move(function));
+  auto context = std::make_unique<Closure<F>>(std::move(function));
   check(attach(context.get()));
   static_cast<void>(context.release());
 }
 
 template <class F>
 void destroy_context(oprun_op *, oprun_error *, void *context) noexcept {
-  destroy<F>(context);
+  destroy<Closure<F>>(context);
 }
 
 // Keeps `function` until `op` has ended, after which no body or cancel handler of it runs.
 template <class F>
-void keep_until_end(oprun_op *op, std::unique_ptr<F> function) {
+void keep_until_end(oprun_op *op, std::unique_ptr<Closure<F>> function) {
   check(oprun_op_on_complete(op, nullptr, destroy_context<F>, function.get()));
   static_cast<void>(function.release());
 }
@@ -304,7 +384,7 @@ class Operation : public OperationHandle {
   // `completion` takes (const Operation<T> &, const Error &), the error alone, or nothing.
   template <class F>
   const Operation &on_complete(F completion, const QueueHandle &on = {}) const {
-    detail::hand_over(std::move(completion), [&](F *context) {
+    detail::hand_over(std::move(completion), [&](void *context) {
       return oprun_op_on_complete(raw(), on.raw(), complete<F>, context);
     });
     return *this;
@@ -312,7 +392,7 @@ class Operation : public OperationHandle {
   // `observer` takes (const Operation<T> &, int32_t event), or the event alone.
   template <class F>
   const Operation &observe(F observer, const QueueHandle &on = {}) const {
-    detail::hand_over(std::move(observer), [&](F *context) {
+    detail::hand_over(std::move(observer), [&](void *context) {
       return oprun_op_observe(raw(), on.raw(), notify<F>, context);
     });
     return *this;
@@ -360,14 +440,14 @@ class Operation : public OperationHandle {
   }
   template <class F>
   static void complete(oprun_op *op, oprun_error *error, void *context) noexcept {
-    std::unique_ptr<F> completion(static_cast<F *>(context));
-    detail::call(*completion, detail::Borrowed<Operation>(op).value,
+    detail::call(detail::Closure<F>::at(context), detail::Borrowed<Operation>(op).value,
                  detail::Borrowed<Error>(error).value);
+    detail::destroy<detail::Closure<F>>(context);
   }
   template <class F>
   static void notify(oprun_op *op, std::int32_t event, void *context) noexcept {
-    detail::call(*static_cast<F *>(context), detail::Borrowed<Operation>(op).value, event);
-    if (event == OPRUN_FINISHED) detail::destroy<F>(context);
+    detail::call(detail::Closure<F>::at(context), detail::Borrowed<Operation>(op).value, event);
+    if (event == OPRUN_FINISHED) detail::destroy<detail::Closure<F>>(context);
   }
 };
 
@@ -380,7 +460,7 @@ template <class F>
 void run_plain(oprun_op *op, void *context) noexcept {
   Error failure;
   try {
-    F &body = *static_cast<F *>(context);
+    F &body = Closure<F>::at(context);
     Borrowed<Operation<>> self(op);
     if constexpr (std::is_void_v<Result<F>>) {
       detail::call(body, self.value);
@@ -396,7 +476,7 @@ void run_plain(oprun_op *op, void *context) noexcept {
 
 template <class T, class F>
 Operation<T> create(oprun_op *(*make)(oprun_fn, void *), oprun_fn run, F body) {
-  auto context = std::make_unique<F>(std::move(body));
+  auto context = std::make_unique<Closure<F>>(std::move(body));
   Operation<T> op(adopt, created(make(run, context.get())));
   keep_until_end(op.raw(), std::move(context));
   return op;
@@ -449,7 +529,8 @@ class Token {
   template <class F>
   void on_cancel(F handler) const {
     if (is_over()) return;
-    auto context = std::make_unique<Handler<F>>(Handler<F>{std::move(handler), attempt_});
+    auto context =
+        std::make_unique<detail::Closure<Handler<F>>>(Handler<F>{std::move(handler), attempt_});
     void *kept = context.get();
     detail::keep_until_end(raw(), std::move(context));
     detail::succeeded(oprun_op_on_cancel(raw(), cancelled<F>, kept), OPRUN_E_ALREADY_FINISHED);
@@ -479,7 +560,7 @@ class Token {
   }
   template <class F>
   static void cancelled(oprun_op *, void *context) noexcept {
-    auto &handler = *static_cast<Handler<F> *>(context);
+    auto &handler = detail::Closure<Handler<F>>::at(context);
     detail::call(handler.function, Token(handler.attempt.lock()));
   }
 
@@ -499,7 +580,7 @@ template <class T = void, class F>
     // This copy outlives the body's, so that a throw is not taken for a dropped token.
     std::optional<Token<T>> token;
     try {
-      (*static_cast<F *>(context))(Token<T>(token.emplace(op)));
+      detail::Closure<F>::at(context)(Token<T>(token.emplace(op)));
     } catch (...) {
       if (token) token->fail(std::current_exception());
       if (!token) oprun_op_fail(op, OPRUN_DOMAIN, OPRUN_E_NO_MEMORY, nullptr);
@@ -599,7 +680,7 @@ class Queue : public QueueHandle {
   // The cheapest way to add. There is no handle, so an error shows only in stats().
   template <class F>
   void submit(F body) const {
-    detail::hand_over(std::move(body), [&](F *context) {
+    detail::hand_over(std::move(body), [&](void *context) {
       return oprun_queue_submit(raw(), detail::run_plain<F>, nullptr, detail::destroy_context<F>,
                                 context);
     });

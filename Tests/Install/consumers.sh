@@ -6,7 +6,7 @@ sanitizers=('-fsanitize=address,undefined' -fno-sanitize-recover=all)
 cpp_header_works() {
   # One translation unit a file, which also shows that the header defines nothing twice.
   compile c++ "$here/Cpp/main.cpp" oprun -std=c++17 "${sanitizers[@]}" \
-    "$here"/Cpp/{errors,operations,tokens,queues}.cpp
+    "$here"/Cpp/{closures,errors,operations,tokens,queues}.cpp
   consumer ./program
 }
 
