@@ -19,9 +19,10 @@ public enum Pool {
     onStart: @escaping @Sendable () -> Void = {}, onExit: @escaping @Sendable () -> Void = {}
   ) throws(Refusal) -> Hooks {
     let hooks = Hooks(onStart: onStart, onExit: onExit)
-    try handOver(Unmanaged.passRetained(hooks).toOpaque()) {
-      oprun_pool_add_hooks(startHook, exitHook, $0)
-    }
+    let context = Unmanaged.passRetained(hooks)
+    let code = oprun_pool_add_hooks(startHook, exitHook, context.toOpaque())
+    if code != OPRUN_OK { context.release() }
+    try check(code)
     return hooks
   }
 
@@ -39,7 +40,7 @@ public enum Pool {
     public func remove() throws(Refusal) {
       let context = Unmanaged.passUnretained(self).toOpaque()
       try check(oprun_pool_remove_hooks(startHook, exitHook, context))
-      releaseObject(context)
+      Unmanaged.passUnretained(self).release()
     }
   }
 }

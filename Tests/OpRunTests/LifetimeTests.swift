@@ -5,7 +5,8 @@ import Testing
 @Suite(.timeLimit(.minutes(1)))
 struct LifetimeTests {
   enum Holder: CaseIterable {
-    case body, asyncBody, submittedBody, completion, observer, cancelHandler, value, error
+    case body, asyncBody, submittedBody, submittedPair, completion, observer, cancelHandler
+    case value, error
   }
   enum Fate: CaseIterable { case runs, cancelled, refused }
 
@@ -17,6 +18,7 @@ struct LifetimeTests {
     case .body: try queue.add(Op(hold))
     case .asyncBody: try queue.add(Op { () async in hold() })
     case .submittedBody: try queue.submit(hold)
+    case .submittedPair: try queue.submit(hold, completion: { _ in hold() })
     case .completion: try queue.add(Op().onComplete { _ in hold() })
     case .observer: try queue.add(Op().observe { _ in hold() })
     case .cancelHandler: try queue.add(Op { try $0.onCancel(hold) })

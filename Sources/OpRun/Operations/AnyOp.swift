@@ -100,9 +100,9 @@ extension AnyOp {
   /// Cancels it, its descendants and all that needs it. False if it is too late.
   @discardableResult
   public func cancel(reason: (any Error)? = nil) -> Bool {
-    let reason = reason.map(DomainError.wrapping)
-    return withExtendedLifetime(reason) {
-      withHandle { oprun_op_cancel_with($0, reason?.handle) } == OPRUN_OK
+    guard let reason else { return withHandle(oprun_op_cancel) == OPRUN_OK }
+    return DomainError.wrapping(reason).withHandle { reason in
+      withHandle { oprun_op_cancel_with($0, reason) } == OPRUN_OK
     }
   }
 

@@ -30,16 +30,16 @@ public struct Attempt: @unchecked Sendable {
   /// The handler of an `async` body cancels its task, so use `withTaskCancellationHandler` there.
   public func onCancel(_ handler: (@Sendable () -> Void)?) throws(Refusal) {
     guard let handler else { return try check(oprun_op_on_cancel(handle, nil, nil)) }
-    let context = Box<() -> Void>.retain(handler)
+    let context = Box.make(SilentJob(body: handler))
     try handOver(context) { context in
-      let code = oprun_op_on_cancel(handle, { Box<() -> Void>.peek($1)() }, context)
+      let code = oprun_op_on_cancel(handle, runSilentJob, context)
       return code == OPRUN_OK ? releaseAtEnd(context) : code
     }
   }
 
   /// Completions wait for a running handler, so one of them can free it.
   private func releaseAtEnd(_ handler: UnsafeMutableRawPointer) -> oprun_code {
-    let code = oprun_op_on_complete(handle, nil, { releaseObject($2) }, handler)
+    let code = oprun_op_on_complete(handle, nil, freeJob, handler)
     if code != OPRUN_OK { oprun_op_on_cancel(handle, nil, nil) }
     return code
   }
@@ -47,12 +47,12 @@ public struct Attempt: @unchecked Sendable {
   /// Sets the operation's result. Void needs none.
   @inlinable
   func store<Value>(_ value: Value) throws(Refusal) {
-    if Value.self != Void.self { try setResult(Box.retain(value)) }
+    if Value.self != Void.self { try setResult(Box.make(value)) }
   }
 
   @usableFromInline
   func setResult(_ box: UnsafeMutableRawPointer) throws(Refusal) {
-    try check(oprun_op_set_result(handle, box, releaseObject))
+    try check(oprun_op_set_result(handle, box, releaseBox))
   }
 
   @discardableResult

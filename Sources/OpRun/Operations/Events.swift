@@ -33,7 +33,7 @@ extension AnyOp {
     on queue: Queue? = nil, _ observer: @escaping @Sendable (Event) -> Void
   ) throws(Refusal) -> Self {
     defer { extendLifetime(queue) }
-    try handOver(Box<Observer>.retain(observer)) { context in
+    try handOver(Box.make(Observer(notify: observer))) { context in
       withHandle { oprun_op_observe($0, queue?.handle, deliverEvent, context) }
     }
     return self
@@ -50,9 +50,11 @@ extension AnyOp {
   }
 }
 
-private typealias Observer = (AnyOp.Event) -> Void
+private struct Observer {
+  let notify: @Sendable (AnyOp.Event) -> Void
+}
 
 private func deliverEvent(op: OpaquePointer?, event: Int32, context: UnsafeMutableRawPointer?) {
-  Box<Observer>.peek(context)(AnyOp.Event(event, of: op))
-  if event == OPRUN_FINISHED { releaseObject(context) }
+  Box.peek(context, as: Observer.self).notify(AnyOp.Event(event, of: op))
+  if event == OPRUN_FINISHED { releaseBox(context) }
 }

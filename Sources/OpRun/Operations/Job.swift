@@ -1,85 +1,128 @@
 import COpRun
 
-/// The context of a body, a completion or both. The completion, which always runs, frees it.
-///
-/// C functions cannot be generic, so they call through this class. The calls that make a job or
-/// read a value are inlinable, so that the caller looks up their generic types once, not each time.
+// The contexts of bodies and completions. Each is in a box, which its completion frees.
+//
+// C functions cannot be generic, so a generic job starts with a closure that knows its type, and
+// the order of its fields matters. The calls that make a job or read a value are inlinable, so that
+// Swift specialises them for the caller's `Value`.
+
+/// What a body's context starts with. It gets that context.
 @usableFromInline
-class Job {
-  @inlinable init() {}
-
-  func run(_ attempt: Attempt) {}
-  func complete(_ op: OpaquePointer?) {}
-
-  final func retain() -> UnsafeMutableRawPointer { Unmanaged.passRetained(self).toOpaque() }
-
-  /// Makes an operation with this job as its body and its first completion.
-  @usableFromInline
-  final func makeOperation(_ create: (oprun_fn?, UnsafeMutableRawPointer?) -> OpaquePointer?)
-    -> OpaquePointer
-  {
-    let context = retain()
-    let op = allocated(create(runJob, context))
-    return allocated(oprun_op_on_complete(op, nil, completeJob, context) == OPRUN_OK ? op : nil)
-  }
-}
-
-func runJob(op: OpaquePointer?, context: UnsafeMutableRawPointer?) {
-  Unmanaged<Job>.fromOpaque(context!).takeUnretainedValue().run(Attempt(handle: op))
-}
-
-func completeJob(op: OpaquePointer?, error: OpaquePointer?, context: UnsafeMutableRawPointer?) {
-  Unmanaged<Job>.fromOpaque(context!).takeRetainedValue().complete(op)
-}
-
-/// A body that returns its value, a completion that receives it, or both.
-@usableFromInline
-final class PlainJob<Value: Sendable>: Job {
-  // A field for each form of body, since wrapping one in the other would allocate.
-  @usableFromInline let body: (@Sendable () throws -> Value)?
-  @usableFromInline let attemptBody: (@Sendable (Attempt) throws -> Value)?
-  @usableFromInline let completion: Op<Value>.Completion?
-  // Swift specialises these closures for the caller's `Value`, as it never does an override.
-  @usableFromInline let runBody: (PlainJob, Attempt) throws -> Void
-  @usableFromInline let runCompletion: (PlainJob, OpaquePointer?) -> Void
+struct BodyEntry {
+  @usableFromInline let call: (UnsafeMutableRawPointer?, Attempt) throws -> Void
 
   @inlinable
-  init(
-    body: (@Sendable () throws -> Value)? = nil,
-    attemptBody: (@Sendable (Attempt) throws -> Value)? = nil,
-    completion: Op<Value>.Completion? = nil
-  ) {
+  init(_ call: @escaping (UnsafeMutableRawPointer?, Attempt) throws -> Void) { self.call = call }
+}
+
+/// A body that returns its value.
+@usableFromInline
+struct PlainJob<Value> {
+  @usableFromInline let entry: BodyEntry
+  @usableFromInline let body: @Sendable () throws -> Value
+
+  @inlinable
+  init(_ body: @escaping @Sendable () throws -> Value) {
+    entry = BodyEntry { job, attempt in try attempt.store(Box.peek(job, as: Self.self).body()) }
     self.body = body
-    self.attemptBody = attemptBody
-    self.completion = completion
-    runBody = { job, attempt in
-      if let body = job.body { try attempt.store(body()) }
-      if let body = job.attemptBody { try attempt.store(body(attempt)) }
+  }
+}
+
+/// The same with an attempt. Wrapping one form of body in the other would allocate.
+@usableFromInline
+struct AttemptJob<Value> {
+  @usableFromInline let entry: BodyEntry
+  @usableFromInline let body: @Sendable (Attempt) throws -> Value
+
+  @inlinable
+  init(_ body: @escaping @Sendable (Attempt) throws -> Value) {
+    entry = BodyEntry { try $1.store(Box.peek($0, as: Self.self).body($1)) }
+    self.body = body
+  }
+}
+
+/// What a completion's context starts with. It gets that context, the operation and its error.
+@usableFromInline
+struct CompletionEntry {
+  @usableFromInline
+  typealias Call = (UnsafeMutableRawPointer?, OpaquePointer?, OpaquePointer?) -> Void
+  @usableFromInline let call: Call
+
+  @inlinable
+  init(_ call: @escaping Call) { self.call = call }
+}
+
+@usableFromInline
+struct CompletionJob<Value: Sendable> {
+  @usableFromInline let entry: CompletionEntry
+  @usableFromInline let completion: Op<Value>.Completion
+
+  @inlinable
+  init(_ completion: @escaping Op<Value>.Completion) {
+    entry = CompletionEntry { job, op, error in
+      Box.peek(job, as: Self.self).completion(Op<Value>.outcome(of: op, error: error))
     }
-    runCompletion = { job, op in job.completion?(Op<Value>.outcome(of: op)) }
+    self.completion = completion
   }
+}
 
-  override func run(_ attempt: Attempt) {
-    do { try runBody(self, attempt) } catch { attempt.fail(error) }
+/// A body and a completion that share a context.
+@usableFromInline
+struct FullJob<Value: Sendable, Body> {
+  @usableFromInline let completion: CompletionJob<Value>
+  @usableFromInline let body: Body
+
+  @inlinable
+  init(_ body: Body, completion: @escaping Op<Value>.Completion) {
+    self.completion = CompletionJob(completion)
+    self.body = body
   }
-
-  override func complete(_ op: OpaquePointer?) { runCompletion(self, op) }
 }
 
 /// A body with no outcome, which spares it the cost of generic code.
-final class SilentJob: Job {
-  private let body: @Sendable () -> Void
-
-  init(body: @escaping @Sendable () -> Void) { self.body = body }
-
-  override func run(_ attempt: Attempt) { body() }
+struct SilentJob {
+  let body: @Sendable () -> Void
 }
 
 /// A body that starts work, which finishes the operation later.
-final class AsyncJob: Job {
-  private let begin: @Sendable (Attempt) -> Void
+struct AsyncJob {
+  let begin: @Sendable (Attempt) -> Void
+}
 
-  init(begin: @escaping @Sendable (Attempt) -> Void) { self.begin = begin }
+/// Makes an operation of a boxed `PlainJob` or `AttemptJob`.
+@usableFromInline
+func makePlainOperation(_ job: UnsafeMutableRawPointer) -> OpaquePointer {
+  freeingAtEnd(job, of: oprun_op_create(runJob, job))
+}
 
-  override func run(_ attempt: Attempt) { begin(attempt) }
+func makeAsyncOperation(_ job: AsyncJob) -> OpaquePointer {
+  let job = Box.make(job)
+  let run: oprun_fn = { Box.peek($1, as: AsyncJob.self).begin(Attempt(handle: $0)) }
+  return freeingAtEnd(job, of: oprun_op_create_async(run, job))
+}
+
+private func freeingAtEnd(_ job: UnsafeMutableRawPointer, of op: OpaquePointer?) -> OpaquePointer {
+  allocated(oprun_op_on_complete(op, nil, freeJob, job) == OPRUN_OK ? op : nil)
+}
+
+func runJob(op: OpaquePointer?, job: UnsafeMutableRawPointer?) {
+  let attempt = Attempt(handle: op)
+  do { try Box.peek(job, as: BodyEntry.self).call(job, attempt) } catch { attempt.fail(error) }
+}
+
+func runFullJob(op: OpaquePointer?, job: UnsafeMutableRawPointer?) {
+  runJob(op: op, job: job! + MemoryLayout<CompletionJob<Void>>.size)
+}
+
+func runSilentJob(op: OpaquePointer?, job: UnsafeMutableRawPointer?) {
+  Box.peek(job, as: SilentJob.self).body()
+}
+
+func completeJob(op: OpaquePointer?, error: OpaquePointer?, job: UnsafeMutableRawPointer?) {
+  Box.peek(job, as: CompletionEntry.self).call(job, op, error)
+  releaseBox(job)
+}
+
+func freeJob(op: OpaquePointer?, error: OpaquePointer?, job: UnsafeMutableRawPointer?) {
+  releaseBox(job)
 }

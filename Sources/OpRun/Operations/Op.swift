@@ -10,12 +10,12 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
   /// A plain operation: it runs `body` on a thread of its queue.
   @inlinable
   public convenience init(_ body: @escaping @Sendable (Attempt) throws -> Value) {
-    self.init(owning: PlainJob(attemptBody: body).makeOperation(oprun_op_create))
+    self.init(owning: makePlainOperation(Box.make(AttemptJob(body))))
   }
 
   @inlinable
   public convenience init(_ body: @escaping @Sendable () throws -> Value) {
-    self.init(owning: PlainJob(body: body).makeOperation(oprun_op_create))
+    self.init(owning: makePlainOperation(Box.make(PlainJob(body))))
   }
 
   /// An async operation: it runs `body` in a task, and keeps its slot but no thread meanwhile.
@@ -34,7 +34,7 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
   }
 
   private convenience init(job: AsyncJob) {
-    self.init(owning: job.makeOperation(oprun_op_create_async))
+    self.init(owning: makeAsyncOperation(job))
   }
 
   /// An async operation for an API with callbacks. It keeps its slot until `body` throws or the
@@ -74,7 +74,7 @@ extension Op {
     -> Self
   {
     defer { extendLifetime(queue) }
-    try handOver(PlainJob(completion: completion).retain()) { context in
+    try handOver(Box.make(CompletionJob(completion))) { context in
       withHandle { oprun_op_on_complete($0, queue?.handle, completeJob, context) }
     }
     return self
@@ -85,7 +85,9 @@ extension Op {
   @inlinable
   public var value: Value {
     get async throws {
-      if !isSettled {
+      let code = poll()
+      if code == OPRUN_OK { return try withHandle { Self.outcome(of: $0, error: nil) }.get() }
+      if code == OPRUN_E_NOT_FINISHED {
         try await withTaskCancellationHandler {
           try await ended()
         } onCancel: {
@@ -99,8 +101,12 @@ extension Op {
   /// Waits for the end, but passes no cancelling on. It suits an operation that is shared.
   public var result: Result<Value, any Error> {
     get async {
-      do { if !isSettled { try await ended() } } catch { return .failure(error) }
-      return withHandle(Self.outcome)
+      do {
+        if poll() == OPRUN_E_NOT_FINISHED { try await ended() }
+      } catch {
+        return .failure(error)
+      }
+      return outcome
     }
   }
 
@@ -118,7 +124,7 @@ extension Op {
   /// The value of an operation that has ended, such as a dependency. Throws its error, or
   /// `Refusal.notFinished`.
   @inlinable
-  public func get() throws -> Value { try withHandle(Self.outcome).get() }
+  public func get() throws -> Value { try outcome.get() }
 
   /// What the body returned, even if the operation was cancelled meanwhile. Nil before the end,
   /// and always for `Void`.
@@ -127,9 +133,9 @@ extension Op {
     return withHandle(Self.storedValue)
   }
 
-  /// It has ended, and its completions have run.
-  @usableFromInline
-  var isSettled: Bool { withHandle { oprun_op_wait($0, 0) } != OPRUN_E_NOT_FINISHED }
+  /// NOT_FINISHED until it has ended and its completions have run.
+  @inlinable
+  final func poll() -> oprun_code { withHandle { oprun_op_wait($0, 0) } }
 
   @usableFromInline
   func ended() async throws {
@@ -144,8 +150,13 @@ extension Op {
   }
 
   @inlinable
-  static func outcome(of op: OpaquePointer?) -> Result<Value, any Error> {
-    if let error = oprun_op_error(op) { return .failure(DomainError(retaining: error).swiftError) }
+  final var outcome: Result<Value, any Error> {
+    withHandle { Self.outcome(of: $0, error: oprun_op_error($0)) }
+  }
+
+  @inlinable
+  static func outcome(of op: OpaquePointer?, error: OpaquePointer?) -> Result<Value, any Error> {
+    if let error { return .failure(DomainError(retaining: error).swiftError) }
     if Value.self == Void.self { return .success(unsafeBitCast((), to: Value.self)) }
     return storedValue(of: op).map(Result.success) ?? .failure(Refusal.badArgument)
   }
@@ -153,7 +164,7 @@ extension Op {
   /// An empty race has no value, and a namesake from `addUnique` may have another type of value.
   @inlinable
   static func storedValue(of op: OpaquePointer?) -> Value? {
-    guard let result = oprun_op_result(op) else { return nil }
-    return (Unmanaged<AnyObject>.fromOpaque(result).takeUnretainedValue() as? Box<Value>)?.content
+    guard let result = oprun_op_result(op), Box.type(in: result) == Value.self else { return nil }
+    return Box.peek(result, as: Value.self)
   }
 }

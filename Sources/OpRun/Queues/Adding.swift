@@ -22,7 +22,7 @@ extension Queue {
     completingOn queue: Queue? = nil, _ body: @escaping @Sendable (Attempt) throws -> Value,
     completion: @escaping Op<Value>.Completion
   ) throws(Refusal) {
-    try submit(PlainJob(attemptBody: body, completion: completion), completingOn: queue)
+    try submit(fullJob: Box.make(FullJob(AttemptJob(body), completion: completion)), on: queue)
   }
 
   @inlinable
@@ -30,19 +30,21 @@ extension Queue {
     completingOn queue: Queue? = nil, _ body: @escaping @Sendable () throws -> Value,
     completion: @escaping Op<Value>.Completion
   ) throws(Refusal) {
-    try submit(PlainJob(body: body, completion: completion), completingOn: queue)
+    try submit(fullJob: Box.make(FullJob(PlainJob(body), completion: completion)), on: queue)
   }
 
   /// Without a completion nobody would hear of an error, so this body cannot throw.
   public func submit(_ body: @escaping @Sendable () -> Void) throws(Refusal) {
-    try submit(SilentJob(body: body), completingOn: nil)
+    try handOver(Box.make(SilentJob(body: body))) { job in
+      withHandle { oprun_queue_submit($0, runSilentJob, nil, freeJob, job) }
+    }
   }
 
   @usableFromInline
-  func submit(_ job: Job, completingOn queue: Queue?) throws(Refusal) {
+  func submit(fullJob: UnsafeMutableRawPointer, on queue: Queue?) throws(Refusal) {
     defer { extendLifetime(queue) }
-    try handOver(job.retain()) { context in
-      withHandle { oprun_queue_submit($0, runJob, queue?.handle, completeJob, context) }
+    try handOver(fullJob) { job in
+      withHandle { oprun_queue_submit($0, runFullJob, queue?.handle, completeJob, job) }
     }
   }
 

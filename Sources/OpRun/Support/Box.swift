@@ -1,30 +1,55 @@
-/// Carries a Swift value through C as a context, a result or a payload.
+/// Carries a Swift value through C as a context, a result or a payload. C gets the address of the
+/// value, which follows this header.
 @usableFromInline
-final class Box<Content> {
+struct Box {
+  private let block: Block
+  private let type: Any.Type
+
+  /// The pointer owns the content until it is passed to `release`.
+  @inlinable
+  static func make<Content>(_ content: consuming Content) -> UnsafeMutableRawPointer {
+    let pointer = allocate(Content.self, size: MemoryLayout<Content>.size)
+    pointer.bindMemory(to: Content.self, capacity: 1).initialize(to: content)
+    return pointer
+  }
+
+  @inlinable
+  static func peek<Content>(_ pointer: UnsafeMutableRawPointer?, as _: Content.Type) -> Content {
+    pointer!.assumingMemoryBound(to: Content.self).pointee
+  }
+
   @usableFromInline
-  let content: Content
-
-  @inlinable
-  init(_ content: Content) { self.content = content }
-
-  /// The pointer owns the box until it is passed to `take` or `releaseObject`.
-  @inlinable
-  static func retain(_ content: Content) -> UnsafeMutableRawPointer {
-    Unmanaged.passRetained(Box(content)).toOpaque()
+  static func type(in pointer: UnsafeMutableRawPointer) -> Any.Type {
+    header(of: pointer).pointee.type
   }
 
-  static func peek(_ pointer: UnsafeMutableRawPointer?) -> Content {
-    Unmanaged<Box>.fromOpaque(pointer!).takeUnretainedValue().content
+  @usableFromInline
+  static func allocate(_ type: Any.Type, size: Int) -> UnsafeMutableRawPointer {
+    let (block, start) = Block.take(bytes(forSize: size))
+    start.initializeMemory(as: Box.self, to: Box(block: block, type: type))
+    return start + Block.alignment
   }
 
-  static func take(_ pointer: UnsafeMutableRawPointer?) -> Content {
-    Unmanaged<Box>.fromOpaque(pointer!).takeRetainedValue().content
+  static func release(_ pointer: UnsafeMutableRawPointer) {
+    let box = header(of: pointer).pointee
+    func destroy<Content>(_: Content.Type) {
+      pointer.assumingMemoryBound(to: Content.self).deinitialize(count: 1)
+      box.block.giveBack(bytes(forSize: MemoryLayout<Content>.size))
+    }
+    _openExistential(box.type, do: destroy)
+  }
+
+  private static func header(of pointer: UnsafeMutableRawPointer) -> UnsafeMutablePointer<Box> {
+    (pointer - Block.alignment).assumingMemoryBound(to: Box.self)
+  }
+
+  /// Even empty content gets a byte, so that no two boxes share an address.
+  private static func bytes(forSize size: Int) -> Int {
+    Block.alignment + ((max(size, 1) + Block.alignment - 1) & -Block.alignment)
   }
 }
 
-func releaseObject(_ pointer: UnsafeMutableRawPointer?) {
-  Unmanaged<AnyObject>.fromOpaque(pointer!).release()
-}
+func releaseBox(_ pointer: UnsafeMutableRawPointer?) { Box.release(pointer!) }
 
 /// Hands the context to a C call, and takes it back if the call is refused.
 func handOver(
@@ -33,7 +58,7 @@ func handOver(
   do {
     try check(call(context))
   } catch {
-    releaseObject(context)
+    releaseBox(context)
     throw error
   }
 }
