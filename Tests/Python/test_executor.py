@@ -113,6 +113,39 @@ def test_every_waiter_wakes(executor, gate):
     assert [each.result() for each in waiters] == ["passed"] * 4
 
 
+def test_result_does_not_wait_for_done_callbacks(executor):
+    start, has_result = threading.Event(), threading.Event()
+    future, seen = executor.submit(start.wait, PATIENCE), []
+    future.add_done_callback(lambda _: seen.append(has_result.wait(PATIENCE)))
+    threading.Thread(target=start.set).start()
+    assert future.result()
+    has_result.set()
+    executor.shutdown()
+    assert seen == [True]
+
+
+def test_a_cancel_ends_a_wait_by_the_only_worker(make):
+    handed, is_waiting = futures.Future(), threading.Event()
+
+    def wait_for_later_call():
+        later = handed.result()
+        is_waiting.set()
+        return later.result()
+
+    with make(1) as executor:
+        first = executor.submit(wait_for_later_call)
+        handed.set_result(executor.submit(int))
+        assert is_waiting.wait(PATIENCE) and handed.result().cancel()
+        assert isinstance(first.exception(PATIENCE), futures.CancelledError)
+
+
+def test_one_call_at_a_time(executor):
+    for number in range(1000):
+        assert executor.submit(abs, -number).result() == number
+        with pytest.raises(KeyError):
+            executor.submit(throw, KeyError()).result()
+
+
 def test_done_callbacks(executor, gate, caplog):
     seen = []
     future = executor.submit(gate)

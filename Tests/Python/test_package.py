@@ -55,7 +55,7 @@ def test_every_function_is_bound_or_has_a_python_form():
     declared = set(re.findall(r"^\w[\w *]*\boprun_(\w+)\(", HEADER, re.MULTILINE))
     # Enums, attributes and other calls take the place of these.
     in_python = {"code_name", "error_is", "error_retain", "op_result", "op_dependency", "op_parent"}
-    in_python |= {"compound_submit", "queue_spawn", "loop_run"}
+    in_python |= {"compound_submit", "queue_submit", "loop_run"}
     assert {name for name in declared if not hasattr(oprun._library, name)} == in_python
 
 

@@ -90,12 +90,15 @@ class Executor(ThreadPoolExecutor):
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         queue = self._queue
-        future: Future[T] = LightFuture()
+        future: LightFuture[T] = LightFuture()
         key = c.new_key()
         _calls[key] = queue, future, fn, args, kwargs
-        if code := c.queue_submit(queue._handle, _RUN, None, None, key):
+        future._operation = operation = c.queue_spawn(queue._handle, _RUN, key, None, None)
+        if not operation:
+            code = c.last_refusal()
             del _calls[key]
             raise queue.refusal(code)
+        c.op_release(operation)
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:

@@ -5,7 +5,11 @@ import threading
 from concurrent.futures import Future, _base
 from typing import Any, TypeVar
 
+from . import _library as c
+
 T = TypeVar("T")
+
+_UNFINISHED = _base.PENDING, _base.RUNNING
 
 
 class _LazyCondition(_thread.RLock):  # type: ignore[misc]
@@ -25,6 +29,9 @@ class _LazyCondition(_thread.RLock):  # type: ignore[misc]
 
 
 class LightFuture(Future[T]):
+    _operation = 0  # Not a reference. The runtime checks handles, so a stale one does no harm.
+    _result: Any
+
     def __init__(self) -> None:
         condition: Any = _LazyCondition()
         self._condition = condition
@@ -33,3 +40,16 @@ class LightFuture(Future[T]):
         self._exception = None
         self._waiters = []
         self._done_callbacks: list[object] = []
+
+    def result(self, timeout: float | None = None) -> T:
+        if self._state in _UNFINISHED and timeout is None:
+            # A short call is over before a condition could wake us, and the runtime's wait spins.
+            # It hears of no signal, cancel or result, only of the call's end, so it is brief.
+            c.op_wait(self._operation, 1)
+        if self._state == _base.FINISHED and self._exception is None:
+            result: T = self._result
+            return result
+        try:
+            return super().result(timeout)
+        finally:
+            del self  # The traceback holds this frame, which would close a cycle.

@@ -15,6 +15,7 @@ from ._errors import Code
 
 # Python runs signal handlers only between calls, so no call may wait for longer than this.
 SLICE = 0.05
+_SLICE_MS = milliseconds(SLICE, "slice")
 _LONG_BACKLOG = 256
 _NAP = 0.0002
 
@@ -32,19 +33,24 @@ _thread = _Thread()
 
 def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) -> int:
     """Repeats one of the runtime's waits, in slices. Returns the code of the last."""
-    if timeout is not None and math.isnan(timeout):
+    # Most waits end in their first slice, so whatever only later ones need comes after it.
+    if timeout is None:
+        deadline, slice_ms = math.inf, _SLICE_MS
+    elif math.isnan(timeout):
         raise ValueError("timeout must be a number, not nan")
-    left = math.inf if timeout is None else max(timeout, 0)
-    deadline = time.monotonic() + left
-    longest = SLICE if _is_main_thread() else math.inf
+    else:
+        left = max(timeout, 0)
+        deadline, slice_ms = time.monotonic() + left, milliseconds(min(left, SLICE), "timeout")
     while True:
-        code = call(handle, milliseconds(min(left, longest), "timeout"))
+        code = call(handle, slice_ms)
         _raise_deferred()
-        left = deadline - time.monotonic()
-        if code != Code.NOT_FINISHED or left <= 0:
+        if code != Code.NOT_FINISHED or (left := deadline - time.monotonic()) <= 0:
             return code
-        if pool_has_stopped and _is_main_thread():
-            raise RuntimeError("cannot wait for operations after interpreter shutdown")
+        if _is_main_thread():
+            if pool_has_stopped:
+                raise RuntimeError("cannot wait for operations after interpreter shutdown")
+            left = min(left, SLICE)
+        slice_ms = milliseconds(left, "timeout")
 
 
 def let_backlog_advance(queue: int, timeout: float | None) -> None:
