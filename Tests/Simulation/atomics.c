@@ -119,7 +119,7 @@ static unsigned count_visible(Location *location) {
 static uint64_t atomic_read(Operand operand) {
   Location *location = begin_access(operand);
   bool may_be_stale = stale_loads_allowed && operand.order != memory_order_seq_cst &&
-                      !is_spinning_on(operand.address);
+                      !current->is_hurrying && !is_spinning_on(operand.address);
   unsigned age = may_be_stale ? decide(STALE_LOAD, count_visible(location)) : 0;
   return load(location, location->count - 1 - age, operand);
 }
@@ -128,6 +128,7 @@ static uint64_t atomic_read(Operand operand) {
 static void write_store(Location *location, Operand operand, uint64_t value, bool modifies) {
   Store *last = store_at(location, location->count - 1);
   if (modifies) read_store(location, location->count - 1, operand);
+  current->swaps += modifies;
   check_access(operand.address, operand.size, ATOMIC | WRITE, operand.code);
   narrate(modifies ? "swaps in" : "stores", operand, value);
   current->history = mix(current->history, last->history);

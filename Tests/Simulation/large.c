@@ -4,7 +4,7 @@
 #include "model.h"
 #include "simulator.h"
 
-static void choose_a_machine(void) {
+void choose_a_machine(void) {
   choose_from_seed(decide(VARIANT, UINT32_MAX));
   cpu_count = 1 + (int)choose(4);
 }
@@ -14,19 +14,25 @@ static void random_program(void) {
   run_round(1 + choose(3), 4 << choose(1 + choose(6)));
 }
 
+static void leased_program(void) {
+  become_tenant();
+  threads_start_as_tenants = true;
+  random_program();
+}
+
 // ---- Enough work to fill pages, so that workers claim many seats at once ----
 
 enum { MAX_CROWD = 4096 };
 
 typedef struct {
   int bodies, completions;
-  bool blocks;  // until the last operation has run, which may be in the same claim
+  bool blocks;  // until all the others have run, which may be in the same claim
 } Member;
 
 static Member crowd[MAX_CROWD];
-static unsigned crowd_size;
+static unsigned crowd_size, others_left;
 static oprun_queue *queue;
-static oprun_op *last_has_run;
+static oprun_op *others_have_run;
 static uint32_t width, running;
 
 static void run_member(oprun_op *op, void *argument) {
@@ -34,8 +40,8 @@ static void run_member(oprun_op *op, void *argument) {
   witness_write(&member->bodies);
   REQUIRE(++running <= width || !width, "Q1: more bodies at once than the width");
   REQUIRE(width != OPRUN_SERIAL || member == crowd || member[-1].completions, "Q2: out of turn");
-  if (member->blocks) MUST(oprun_op_wait(last_has_run, OPRUN_FOREVER));
-  if (member == &crowd[crowd_size - 1]) MUST(oprun_op_finish(last_has_run, NULL));
+  if (member->blocks) MUST(oprun_op_wait(others_have_run, OPRUN_FOREVER));
+  else if (--others_left == 0) MUST(oprun_op_finish(others_have_run, NULL));
   driver_interleave();
   running--;
 }
@@ -55,25 +61,56 @@ static void *disturb(void *seed) {
   return NULL;
 }
 
-static void flood(void) {
-  choose_a_machine();
-  width = choose(4);
-  crowd_size = 1 + choose(MAX_CROWD >> choose(7));
-  bool one_blocks = width != OPRUN_SERIAL && crowd_size > 1 && one_in(2);
-  if (one_blocks) crowd[crowd_size - 2 - choose(crowd_size - 1) / 8].blocks = true;
-  driver_allow_timers(one_blocks);
+// `blocker` may be null.
+static void prepare_crowd(Member *blocker) {
+  if (blocker) blocker->blocks = true;
+  others_left = crowd_size - (blocker != NULL);
+  driver_allow_timers(blocker);
   queue = oprun_queue_create(NULL, width);
-  last_has_run = oprun_op_create_promise();
-  pthread_t rival;
-  pthread_create(&rival, NULL, disturb, (void *)choose_seed());
+  others_have_run = oprun_op_create_promise();
+}
+
+static void submit_crowd(void) {
   for (Member *member = crowd; member < crowd + crowd_size; member++)
     MUST(oprun_queue_submit(queue, run_member, NULL, complete_member, member));
+}
+
+static void await_crowd(void) {
   MUST(oprun_queue_wait(queue, OPRUN_FOREVER));
   for (Member *member = crowd; member < crowd + crowd_size; member++) {
     witness_read(&member->completions);
     REQUIRE(member->bodies == 1 && member->completions == 1, "O4: not run exactly once");
   }
+}
+
+static void flood(void) {
+  choose_a_machine();
+  width = choose(4);
+  crowd_size = 1 + choose(MAX_CROWD >> choose(7));
+  bool one_blocks = width != OPRUN_SERIAL && crowd_size > 1 && one_in(2);
+  prepare_crowd(one_blocks ? &crowd[crowd_size - 2 - choose(crowd_size - 1) / 8] : NULL);
+  pthread_t rival;
+  pthread_create(&rival, NULL, disturb, (void *)choose_seed());
+  submit_crowd();
+  await_crowd();
   pthread_join(rival, NULL);
 }
 
-const Scenario large_scenarios[] = {SCENARIO(random_program), SCENARIO(flood), {NULL, NULL}};
+// A claim takes several pages only of a quick backlog, and while nobody waits for the queue.
+static void long_claim(void) {
+  choose_a_machine();
+  step_time = 0;
+  width = choose(4);
+  crowd_size = MAX_CROWD - choose(MAX_CROWD / 2);
+  prepare_crowd(width == OPRUN_SERIAL ? NULL : &crowd[choose(crowd_size)]);
+  MUST(oprun_queue_suspend(queue));
+  submit_crowd();
+  MUST(oprun_queue_resume(queue));
+  MUST(oprun_op_wait(others_have_run, OPRUN_FOREVER));
+  await_crowd();
+}
+
+const Scenario large_scenarios[] = {
+    SCENARIO(random_program), SCENARIO(leased_program), SCENARIO(flood),
+    SCENARIO(long_claim),     SCENARIO(stream),         {NULL, NULL},
+};

@@ -11,7 +11,7 @@ static const char usage[] =
     "       simulate explore SCENARIO PREEMPTIONS      all its schedules with up to that many\n"
     "       simulate sample SCENARIO FIRST_SEED COUNT  random schedules\n"
     "       simulate replay SCENARIO SEED_OR_PATH      one schedule, step by step\n"
-    "The large scenarios are random_program and flood.\n";
+    "The large scenarios are random_program, leased_program, flood, long_claim and stream.\n";
 
 // Set before the snapshot, so that each schedule finds them.
 static const char *program;
@@ -48,15 +48,21 @@ static const Scenario *find_scenario(const Scenario *among, const char *name) {
   return among->name ? among : NULL;
 }
 
+static void list(const Scenario *scenarios) {
+  for (; scenarios->name; scenarios++) puts(scenarios->name);
+}
+
 static uint64_t number(const char *text) { return strtoull(text, NULL, 10); }
 
 int main(int count, char **words) {
   if (count == 2 && !strcmp(words[1], "list")) {
-    for (const Scenario *listed = small_scenarios; listed->name; listed++) puts(listed->name);
+    list(small_scenarios);
+    list(lease_scenarios);
     return 0;
   }
   program = words[0];
   if (count >= 4) scenario = find_scenario(small_scenarios, words[2]);
+  if (count >= 4 && !scenario) scenario = find_scenario(lease_scenarios, words[2]);
   if (count >= 4 && !scenario) scenario = find_scenario(large_scenarios, words[2]);
   const char *command = scenario ? words[1] : "";
   narrating = !strcmp(command, "replay");

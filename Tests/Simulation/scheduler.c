@@ -157,6 +157,7 @@ static void run_another(Decision kind) {
 
 void switch_point(void) {
   if (++steps > STEP_LIMIT) report_hang("livelock");
+  if (current->is_hurrying) return;
   current->history = mix(current->history, 1);
   spend_time(step_time);
   if (decide(STALL, 2)) {
@@ -225,6 +226,7 @@ uint64_t state_hash(void) {
 
 static void run_coroutine(int number) {
   if (!_setjmp(starting_points[number])) _longjmp(outside, 1);
+  if (threads_start_as_tenants) become_tenant();
   current->main(current->argument);
   if (current == threads) end_schedule();
   run_key_destructor();

@@ -5,6 +5,7 @@
 // are coroutines, which may switch before any atomic access, and its clock is a variable.
 #pragma once
 
+#include <oprun.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,6 +28,8 @@ typedef struct {
   int number;
   ThreadState state;
   bool in_runtime, is_watcher, timed_out, only_pausing;
+  bool is_hurrying;  // its steps take no time, are not checked, and are not preempted
+  uint64_t swaps;    // how many atomic read-modify-writes it has made
   const void *waits_on;
   int64_t deadline, cpu_time;
   uint64_t stalled_until;
@@ -136,10 +139,21 @@ static inline void join_clock(VectorClock *restrict clock, const VectorClock *re
         clock->moments[i] > other->moments[i] ? clock->moments[i] : other->moments[i];
 }
 
-// ---- libc.c, small.c and large.c ----
+// ---- libc.c ----
 
 extern int cpu_count;
 void run_key_destructor(void);
+
+// ---- tenants.c ----
+
+// Whether each new thread, also the runtime's, calls `become_tenant` first.
+extern bool threads_start_as_tenants;
+// Makes operations, as one step, until one passes the test.
+void stream_until(bool (*test)(oprun_op *));
+// The thread's next operations are leased, and it has their block's lease.
+void become_tenant(void);
+
+// ---- The scenarios ----
 
 typedef struct {
   const char *name;
@@ -147,4 +161,7 @@ typedef struct {
 } Scenario;
 
 #define SCENARIO(name) {#name, name}
-extern const Scenario small_scenarios[], large_scenarios[];
+extern const Scenario small_scenarios[], lease_scenarios[], large_scenarios[];
+// Seeds the calling thread, and picks how many CPUs there are.
+void choose_a_machine(void);
+void stream(void);

@@ -218,6 +218,56 @@ static void edge_against_finish(void) {
   race(need_and_add, finish);
 }
 
+// `other` needs `op`, which is running. Until its turn, it does not watch that.
+static void begin_with_lazy_edge(void) {
+  begin(ALWAYS, 2);
+  op = make_running((Plan){.bare = true, .failures = (uint8_t)variant(2)});
+  other = make(PLAIN);
+  add_edge(other, op, true);
+}
+
+static void turn_against_dependency(void) {
+  begin_with_lazy_edge();
+  stale_loads_allowed = true;
+  race(add_other, finish);
+}
+
+static void delay_against_dependency(void) {
+  begin_with_lazy_edge();
+  driver_allow_timers(true);
+  set_delay(other, 1);
+  race(add_other, finish);
+}
+
+static void add_other_while_suspended(void) {
+  set_suspended(queue, true);
+  add_other();
+}
+
+static void cancel_other(void) { cancel_op(other, NULL); }
+
+static void cancel_against_dependency(void) {
+  begin_with_lazy_edge();
+  add_other_while_suspended();
+  if (variant(2)) listen_to(other, NULL, true);
+  race(cancel_other, finish);
+}
+
+// The queue is suspended, so only the dependency's end can tell the observer.
+static void observe_until_unblocked(void) {
+  Listener *observer = &this_round.listeners[this_round.listener_count];
+  listen_to(other, NULL, true);
+  await_op();
+  driver_settle();
+  REQUIRE(observer->events & (1 << OPRUN_READY | 1 << OPRUN_FINISHED), "O10: an event is missing");
+}
+
+static void observer_against_dependency(void) {
+  begin_with_lazy_edge();
+  add_other_while_suspended();
+  race(observe_until_unblocked, finish);
+}
+
 static void need_other(void) { codes[0] = add_edge(op, other, true); }
 static void need_op(void) { codes[1] = add_edge(other, op, true); }
 
@@ -303,6 +353,39 @@ static void child_against_child(void) {
   race(add, NULL);
 }
 
+static void give_guest(void) { add_child(op, other, queue); }
+static void add_outermost(void) { add_op(queue, this_round.ops, false); }
+
+// The guest's compound is the one that is added to its queue, or is a child of that.
+static void guest_against_add(void) {
+  begin(TANGLES, OPRUN_SERIAL);
+  Op *outermost = op = make_compound(2, OPRUN_RUN_ALL);
+  add_child(outermost, create_op((Plan){.kind = PROMISE, .finishes_later = true}), NULL);
+  if (variant(2)) {
+    op = make_compound(2, OPRUN_RUN_ALL);
+    add_child(op, make(PLAIN), NULL);
+    add_child(outermost, op, NULL);
+  }
+  other = make(PLAIN);
+  race(give_guest, add_outermost);
+  REQUIRE(!other->added != !outermost->added, "G2: not exactly one add was refused");
+}
+
+static void nest(void) { add_child(this_round.ops, op, NULL); }
+
+static void guest_against_nesting(void) {
+  begin(TANGLES, OPRUN_SERIAL);
+  set_suspended(queue, true);
+  Op *outermost = make_compound(2, OPRUN_RUN_ALL);
+  add_child(outermost, make(PLAIN), NULL);
+  add_outermost();
+  op = make_compound(2, OPRUN_RUN_ALL);
+  add_child(op, make(PLAIN), NULL);
+  other = make(PLAIN);
+  race(give_guest, nest);
+  REQUIRE(!other->added != !op->added, "G2: not exactly one add was refused");
+}
+
 const Scenario small_scenarios[] = {
     SCENARIO(cancel_against_start),
     SCENARIO(cancel_against_add),
@@ -320,6 +403,10 @@ const Scenario small_scenarios[] = {
     SCENARIO(room_against_finish),
     SCENARIO(poll_against_add),
     SCENARIO(edge_against_finish),
+    SCENARIO(turn_against_dependency),
+    SCENARIO(delay_against_dependency),
+    SCENARIO(cancel_against_dependency),
+    SCENARIO(observer_against_dependency),
     SCENARIO(edge_against_edge),
     SCENARIO(listener_against_finish),
     SCENARIO(shutdown_against_add),
@@ -328,5 +415,7 @@ const Scenario small_scenarios[] = {
     SCENARIO(cancel_against_policy),
     SCENARIO(cancel_against_first_child),
     SCENARIO(child_against_child),
+    SCENARIO(guest_against_add),
+    SCENARIO(guest_against_nesting),
     {NULL, NULL},
 };
