@@ -1,9 +1,11 @@
 // Runs very many operations from two threads, and checks that each ran once and that memory
 // stayed flat. Its counters are plain memory: under ThreadSanitizer it therefore checks the
-// ordering that the lock, the seat claim and the sleep protocol must give.
+// ordering that the lock, the seat claim and the sleep protocol must give. A third thread reads and
+// cancels operations in the middle of their streams, and so evicts the tenants.
 #include <inttypes.h>
 #include <oprun.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +14,7 @@
 
 #include "model.h"
 
-enum { PRODUCERS = 2, BATCH = 4096, SAMPLES = 10, SLACK_KIB = 8192 };
+enum { PRODUCERS = 2, BATCH = 4096, SAMPLES = 10, SLACK_KIB = 8192, TARGETS = 64 };
 
 typedef struct {
   uint8_t bodies, completions;
@@ -28,6 +30,16 @@ typedef struct {
 static oprun_queue *shared, *serial;
 static uint64_t serial_count;  // the serial queue is its lock
 static _Atomic uint64_t serial_goal;
+
+// The operations that the meddler may touch. Their handles go stale at any moment.
+static struct {
+  pthread_t thread;
+  uint64_t random;
+  sem_t invited;
+  atomic_bool is_dismissed;
+  oprun_op *_Atomic targets[TARGETS];
+  _Atomic uint64_t cancels_given, cancels_seen;
+} meddler;
 
 static void count_body(oprun_op *op, void *cell) { ((Cell *)cell)->bodies++; }
 
@@ -123,9 +135,64 @@ static oprun_queue *decorated(Producer *producer, unsigned count) {
   return producer->own;
 }
 
+static void count_if_cancelled(oprun_op *op, oprun_error *error, void *cell) {
+  if (error) meddler.cancels_seen++;
+  count_completion(op, error, cell);
+}
+
+// Its edges are `follows`, so that an error can only come from a cancel of the operation itself.
+static oprun_queue *exposed(Producer *producer, unsigned count) {
+  bool has_edges = next_random(&producer->random) & 1;
+  oprun_op *previous = NULL;
+  for (unsigned i = 0; i < count; i++) {
+    oprun_op *op = oprun_op_create(count_body, &producer->cells[i]);
+    MUST(oprun_op_on_complete(op, NULL, count_if_cancelled, &producer->cells[i]));
+    if (previous && has_edges) MUST(oprun_op_follows(op, previous));
+    MUST(oprun_queue_add(producer->own, op));
+    MUST(oprun_op_release(previous));
+    previous = op;
+    if (i % (BATCH / TARGETS) == 0) meddler.targets[i / (BATCH / TARGETS)] = op;
+    if (i == count / 2) sem_post(&meddler.invited);
+  }
+  MUST(oprun_op_release(previous));
+  return producer->own;
+}
+
+static void meddle_with(oprun_op *op) {
+  int32_t first = oprun_op_state(op);
+  oprun_code code = oprun_op_cancel(op);
+  int32_t last = oprun_op_state(op);
+  REQUIRE(!last || (first && first <= last), "a state went back");
+  if (code == OPRUN_OK) meddler.cancels_given++;
+  else REQUIRE(last == 0 || last == OPRUN_FINISHED, "a cancel was refused before the end");
+}
+
+static void *meddle(void *unused) {
+  while (!meddler.is_dismissed) {
+    sem_wait(&meddler.invited);
+    for (int i = 0; i < TARGETS / 2; i++)
+      meddle_with(atomic_exchange(&meddler.targets[next_random(&meddler.random) % TARGETS], NULL));
+  }
+  return NULL;
+}
+
+static void start_meddler(uint64_t seed) {
+  meddler.random = seed;
+  sem_init(&meddler.invited, 0, 0);
+  REQUIRE(!pthread_create(&meddler.thread, NULL, meddle, NULL), "no thread");
+}
+
+static void dismiss_meddler(void) {
+  meddler.is_dismissed = true;
+  sem_post(&meddler.invited);
+  pthread_join(meddler.thread, NULL);
+  REQUIRE(meddler.cancels_given == meddler.cancels_seen, "a cancel that gave OK did not win");
+}
+
 static void run_batch(Producer *producer) {
   static oprun_queue *(*const ways[])(Producer *, unsigned) = {
-      flood_own, flood_own, flood_shared, flood_serial, chain, compound, cancel, decorated};
+      flood_own, flood_own, flood_shared, flood_serial, chain,
+      compound,  cancel,    decorated,    exposed,      exposed};
   uint64_t random = next_random(&producer->random);
   // Workers fall asleep between small batches.
   unsigned count = random >> 8 & 1 ? BATCH : 1 + (random >> 16) % 4;
@@ -174,6 +241,7 @@ int main(int count, char **arguments) {
   static Producer producers[PRODUCERS];
   shared = oprun_queue_create("shared", 4);
   serial = oprun_queue_create("serial", OPRUN_SERIAL);
+  start_meddler(next_random(&seed));
   long resident[SAMPLES];
   printf("soak: resident KiB:");
   for (int i = 0; i < SAMPLES; i++) {
@@ -181,6 +249,7 @@ int main(int count, char **arguments) {
     printf(" %ld", resident[i] = resident_kib());
     fflush(stdout);
   }
+  dismiss_meddler();
   printf("\nsoak: %" PRIu64 " operations\n", producers[0].done + producers[1].done);
 #if !__has_feature(thread_sanitizer)  // whose own records grow
   REQUIRE(resident[SAMPLES - 1] <= resident[0] + SLACK_KIB, "memory grew");
