@@ -5,7 +5,7 @@
 #include "model.h"
 #include "simulator.h"
 
-enum { LENGTH = 2000, REACH = 300, CHILDREN = 3 };
+enum { BATCH = 600, LENGTH = 3 * BATCH, REACH = 300, CHILDREN = 3 };
 
 typedef struct Item Item;
 struct Item {
@@ -17,7 +17,9 @@ struct Item {
 };
 
 static Item items[LENGTH];
-static unsigned made;
+static unsigned made, queue_count;
+static oprun_queue *queues[2];
+static bool has_edges;
 
 static void run_part(oprun_op *op, void *argument) {
   Item *item = argument;
@@ -41,7 +43,7 @@ static oprun_op *make_compound(Item *item) {
   return compound;
 }
 
-static void add_item(oprun_queue *queue, Item *item, bool has_edges) {
+static void add_item(Item *item) {
   item->parts = one_in(32) ? CHILDREN : 1;
   item->handle = item->parts == CHILDREN ? make_compound(item) : oprun_op_create(run_part, item);
   MUST(oprun_op_on_complete(item->handle, NULL, complete_item, item));
@@ -49,15 +51,25 @@ static void add_item(oprun_queue *queue, Item *item, bool has_edges) {
     item->needed = item - 1 - choose(made < REACH ? made : REACH);
     MUST(oprun_op_needs(item->handle, item->needed->handle));
   }
-  MUST(oprun_queue_add(queue, item->handle));
+  MUST(oprun_queue_add(queues[choose(queue_count)], item->handle));
   hand_over(&item->birth);
   made++;
 }
 
+// A worker that is close behind evicts this thread. One that finds a backlog takes the leases.
+static void add_batch(void) {
+  bool is_backlog = !one_in(4);
+  become_tenant();
+  for (unsigned i = 0; is_backlog && i < queue_count; i++) MUST(oprun_queue_suspend(queues[i]));
+  for (int i = 0; i < BATCH; i++) add_item(&items[made]);
+  for (unsigned i = 0; i < queue_count; i++) MUST(oprun_queue_resume(queues[i]));
+  if (!one_in(4)) (void)oprun_op_wait(items[made - 1 - choose(BATCH)].handle, OPRUN_FOREVER);
+}
+
 static void *meddle(void *seed) {
   choose_from_seed((uintptr_t)seed);
-  for (unsigned times = choose(32); times > 0; times--) {
-    for (unsigned steps = choose(2000); steps > 0; steps--) driver_interleave();
+  for (unsigned times = choose(16); times > 0; times--) {
+    for (unsigned steps = choose(20000); steps > 0; steps--) driver_interleave();
     if (!made) continue;
     Item *item = &items[choose(made)];
     take_over(&item->birth);
@@ -79,14 +91,13 @@ static void judge(Item *item) {
 void stream(void) {
   choose_a_machine();
   step_time = choose(2);
-  become_tenant();
-  oprun_queue *queues[] = {oprun_queue_create(NULL, choose(3)), oprun_queue_create(NULL, 0)};
-  unsigned queue_count = 1 + choose(COUNT(queues));
-  bool has_edges = !one_in(4);
+  threads_start_as_tenants = one_in(2);
+  has_edges = !one_in(4);
+  queue_count = 1 + choose(COUNT(queues));
+  for (unsigned i = 0; i < queue_count; i++) queues[i] = oprun_queue_create(NULL, choose(3));
   pthread_t rival;
   pthread_create(&rival, NULL, meddle, (void *)choose_seed());
-  for (Item *item = items; item < items + LENGTH; item++)
-    add_item(queues[choose(queue_count)], item, has_edges);
+  while (made < LENGTH) add_batch();
   for (unsigned i = 0; i < queue_count; i++) MUST(oprun_queue_wait(queues[i], OPRUN_FOREVER));
   pthread_join(rival, NULL);
   for (Item *item = items; item < items + LENGTH; item++) judge(item);
