@@ -42,6 +42,25 @@ RULE_ON_BOTH(D1_a_waiting_operation_holds_no_slot) {
   EXPECT("input user");
 }
 
+/* A success tells only the dependents that watch it, and none of these has had a turn yet. */
+RULE_ON_BOTH(D1_a_success_shows_before_the_dependents_turn) {
+  oprun_queue *q = suspended(1);
+  oprun_op *input = promise();
+  oprun_op *asked = add(q, needing(empty(), input)), *observed = add(q, needing(empty(), input));
+  add(q, needing(plain("unseen"), input));
+  OK(oprun_op_observe(observed, NULL, notes_event, NULL));
+  EXPECT("waiting");
+  IS(asked, WAITING);
+  finish(input);
+  EXPECT("ready");
+  IS(asked, READY);
+  oprun_stats stats = {.size = sizeof stats};
+  OK(oprun_queue_stats(q, &stats));
+  CHECK_EQ(stats.ready, 3);
+  OK(oprun_queue_resume(q));
+  EXPECT("running finished unseen");
+}
+
 RULE_ON_BOTH(D1_met_dependencies_do_not_start_what_was_not_added) {
   oprun_op *input = promise(), *op = needing(plain("body"), input);
   finish(input);
