@@ -257,7 +257,7 @@ class InBlock {
   // A block starts with the count of its bytes that are not yet given back.
   using Block = std::atomic<std::size_t>;
   // Small, since one closure that lives long keeps its whole block.
-  static constexpr std::size_t block_size = 1024;
+  static constexpr std::size_t block_size = 4096;
 
   // It holds the count's own bytes and the room after them, and hands that out from the end.
   struct Cursor {
