@@ -14,7 +14,7 @@ extension Lane {
     guard fields.runnerCount <= fields.width else { return nil }
     guard couldUseRunner(beyond: fields.activeCount &- 1) else { return nil }
     if fields.due.isEmpty && has(.inboxFilled) && !(runner.fields.owesClaim && canStart(&effects)) {
-      emptyInbox()
+      runner.fields.hasManyTasks = emptyInbox()
       runner.fields.owesClaim = true
     }
     if let task = fields.due.popFirst() { return .task(task) }

@@ -87,12 +87,22 @@ extension Lane {
     publish(&effects)
   }
 
-  @inline(__always)
-  func emptyInbox() {
+  /// Returns whether the tasks seem to be many. They are mostly in the order of their cells, and
+  /// the cells past the last are still in use on another CPU.
+  @inline(never)
+  func emptyInbox() -> Bool {
     porch.inboxLatch.lock()
     swap(&fields.due, &porch.inbox)
     porch.inboxLatch.unlock()
     fields.flags.remove(.inboxFilled)
+    guard let first = fields.due.first?.address, let last = fields.due.last?.address else {
+      return false
+    }
+    let isLong = !(0..<4096).contains(last - first)
+    for offset in stride(from: 0, to: isLong ? 1024 : last - first, by: 64) {
+      (first + offset).prefetch()
+    }
+    return isLong
   }
 
   // MARK: Callbacks that are due here. None of these needs the latch.

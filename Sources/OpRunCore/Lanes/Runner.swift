@@ -29,6 +29,7 @@ struct Runner: Equatable {
     var callbacks: UInt32 = 0
     var pace = Pace()
     var owesClaim = false
+    var hasManyTasks = false
     /// Its last claim had async work.
     var wantsSpareSlots = false
 
@@ -208,8 +209,7 @@ struct Runner: Equatable {
     case .claim(let page):
       try runClaim(from: page, &effects)
     case .task(let task):
-      // Tasks are mostly in the order of their cells, so the next few lie just ahead.
-      (task.address + 1024).prefetch()
+      if fields.hasManyTasks { (task.address + 1024).prefetch() }
       if let operation = task.operation {
         try operation.runDue(on: self, &effects)
       } else {

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "host.h"
 #include "../timing.h"
+#include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -76,9 +77,22 @@ static double cpu_percent_paced(void (*add)(long)) {
   return 100 * (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - used) / (now_ns() - began);
 }
 
+// The least that any runtime could do: wake one thread.
+static sem_t posted;
+static void post(long i) { sem_post(&posted); }
+static void *serve_posts(void *unused) {
+  for (;;)
+    if (!sem_wait(&posted)) host_body(0);
+  return NULL;
+}
+
 static void print_paced(void) {
   printf("%% of a CPU at 1,000 a second\t%f\n", cpu_percent_paced(submit));
-  printf("  the same with no runtime\t%f\n", cpu_percent_paced(host_body));
+  pthread_t thread;
+  sem_init(&posted, 0, 0);
+  pthread_create(&thread, NULL, serve_posts, NULL);
+  printf("  with a thread and a semaphore\t%f\n", cpu_percent_paced(post));
+  printf("  with only the pacing\t%f\n", cpu_percent_paced(host_body));
 }
 
 static long sleeps_of(int who) {
