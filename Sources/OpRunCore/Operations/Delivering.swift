@@ -39,6 +39,7 @@ extension Operation {
     }
     if let ties = fields.ties {
       life.close()
+      ties.prefetchFollower()
       dropDependencies(in: ties, &effects)
       releaseDependents(in: ties, &effects)
       if _slowPath(!effects.isEmpty) { try bury(&effects) }
