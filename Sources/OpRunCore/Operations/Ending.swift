@@ -84,6 +84,7 @@ extension Operation {
       unlock()
       return try endWithoutCallbacks(&effects)
     }
+    fields.extras?.prefetchFollower()
     if fields.$extras, isAway(from: runner) {
       lane?.post(Task(self), &effects)
       return unlock()

@@ -106,6 +106,8 @@ extension Operation {
     throws(Forked)
   {
     guard let extras = fields.extras else { return }
+    extras.prefetchFollower()
+    extras.fields.timer?.prefetchFollower()
     if isRetry {
       extras.fields.timer?.fields.retries += 1
       extras.fields.progress = 0

@@ -34,7 +34,8 @@ static _Alignas(64) atomic_long passed;
 
 static void pass(long count) { atomic_store_explicit(&passed, count, memory_order_release); }
 static void await_passed(long count) {
-  while (atomic_load_explicit(&passed, memory_order_acquire) < count) sched_yield();
+  for (int turns = 1; atomic_load_explicit(&passed, memory_order_acquire) < count; turns++)
+    if (turns % 1024 == 0) sched_yield();
 }
 
 static void finish(void *token) { bench_done((long)token - 1), pass((long)token); }
@@ -68,11 +69,11 @@ static void run_completions(long n) {
 static void loop(long n) { side_by_side(n, run_completions, run_bodies); }
 
 static void *answer_spinning(void *n) {
-  for (long i = 0; i < (long)n; i++) await_passed(i + 1), bench_body_pooled(i);
+  for (long i = 0; i < (long)n; i++) await_passed(2 * i + 1), bench_body_pooled(i), pass(2 * i + 2);
   return NULL;
 }
 static void ask_spinning(long n) {
-  for (long i = 0; i < n; i++) pass(i + 1), bench_spin_until_ran(i);
+  for (long i = 0; i < n; i++) pass(2 * i + 1), await_passed(2 * i + 2);
 }
 static void roundtrip_spin(long n) { side_by_side(n, ask_spinning, answer_spinning); }
 
