@@ -9,14 +9,14 @@ enum Shared: Int {
   case arena = 66_048
   case pool = 66_304
   case bulletin = 66_816
-  case timers = 66_944
   case doorbell = 67_008
   case graph = 67_072
   case trace = 67_200
   case signals = 67_328
   case fence = 71_424
-  case tenants = 71_552
-  case workers = 104_320
+  case timers = 71_552
+  case tenants = 72_704
+  case workers = 105_472
 
   @inline(__always)
   var address: UnsafeMutableRawPointer { platform_shared_storage() + rawValue }

@@ -60,7 +60,7 @@ extension Operation {
     member?.freeSlot(&effects)
   }
 
-  /// The watcher took its timer off the heap, though it may have been set again since.
+  /// The watcher took its timer off the agenda, though it may have been set again since.
   func timerFired(_ effects: inout Effects) {
     guard let timer, timer.isDue else { return }
     timer.disarm()

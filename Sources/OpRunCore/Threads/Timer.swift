@@ -1,11 +1,11 @@
 /// The one timer of an operation or a rate-limited queue. Its owner's latch guards it; setting
-/// `deadline` takes the timers' latch as well, which also guards its place in the heap.
-struct Timer: Record, Heaped {
+/// `deadline` takes the timers' latch as well, which also guards its place in the agenda.
+struct Timer: Record, Chained {
   struct Fields {
     var deadline = Time.never
     let target: Handle
-    var heap = HeapLinks<Timer>()
-    var isInHeap = false
+    var chain = ChainLinks<Timer>()
+    var place = Agenda.Place.none
 
     // An operation's plans.
     var maxAttempts: UInt32 = 1
@@ -18,9 +18,9 @@ struct Timer: Record, Heaped {
 
   private struct State: ~Copyable {
     let latch: Latch
-    var heap: Heap<Timer>
     /// The watcher will look again by this time, so only an earlier deadline needs to wake it.
     var plannedWake: Time
+    var agenda: Agenda
   }
 
   private static var state: State {
@@ -30,12 +30,10 @@ struct Timer: Record, Heaped {
 
   let address: UnsafeMutableRawPointer
 
-  var heap: HeapLinks<Timer> {
-    @inline(__always) get { fields.heap }
-    @inline(__always) nonmutating _modify { yield &fields.heap }
+  var chain: ChainLinks<Timer> {
+    @inline(__always) get { fields.chain }
+    @inline(__always) nonmutating _modify { yield &fields.chain }
   }
-
-  func precedes(_ other: Timer) -> Bool { fields.deadline < other.fields.deadline }
 
   var isDue: Bool { fields.deadline.hasPassed }
 
@@ -56,10 +54,9 @@ struct Timer: Record, Heaped {
     guard deadline != .never || fields.deadline != .never else { return false }
     Self.state.latch.lock()
     defer { Self.state.latch.unlock() }
-    if fields.isInHeap { Self.state.heap.remove(self) }
+    Self.state.agenda.remove(self)
     fields.deadline = deadline
-    fields.isInHeap = deadline != .never
-    if fields.isInHeap { Self.state.heap.insert(self) }
+    if deadline != .never { Self.state.agenda.insert(self) }
     guard deadline < Self.state.plannedWake else { return false }
     Self.state.plannedWake = deadline
     return true
@@ -83,17 +80,14 @@ struct Timer: Record, Heaped {
   static func planWake(noLaterThan limit: Time) -> Time {
     state.latch.lock()
     defer { state.latch.unlock() }
-    state.plannedWake = min(limit, state.heap.first?.fields.deadline ?? .never)
+    state.plannedWake = min(limit, state.agenda.nextDeadline())
     return state.plannedWake
   }
 
   private static func popDue(at now: Time) -> Handle? {
     state.latch.lock()
     defer { state.latch.unlock() }
-    guard let timer = state.heap.first, timer.fields.deadline <= now else { return nil }
-    state.heap.remove(timer)
-    timer.fields.isInHeap = false
-    return timer.fields.target
+    return state.agenda.popDue(at: now)?.fields.target
   }
 }
 

@@ -318,6 +318,10 @@ RULE(Q5_with_a_capacity_the_count_is_exact_in_the_middle_of_a_backlog) {
   OK(oprun_queue_resume(q));
   EXPECT("middle");
   CHECK_EQ(oprun_queue_count(q), 40);
+  for (int count = 40; count < 70; count++) add(q, empty());
+  OK(oprun_queue_set_capacity(q, 80));
+  for (int count = 70; count < 80; count++) add(q, empty());
+  GIVES(oprun_queue_add(q, empty()), FULL);
 }
 
 RULE_ON_BOTH(Q5_a_closed_queue_refuses_new_work_and_finishes_the_old) {

@@ -52,6 +52,29 @@ RULE_ON_BOTH(T1_timers_fire_by_their_times_whatever_the_order_of_setting) {
   }
 }
 
+/* The delays are close, so that the runtime has to sort and sort again as time passes. */
+RULE(T1_a_crowd_of_timers_fire_on_time_while_others_come_and_go) {
+  enum { HOURS = 61, CROWD = 4 * HOURS };
+  oprun_queue *q = queue(0);
+  oprun_op *ops[CROWD];
+  int due[CROWD];
+  for (int index = 0; index < CROWD; index++) {
+    due[index] = 1 + index * 37 % HOURS;
+    ops[index] = add(q, with_delay(empty(), due[index] * HOUR - MINUTE * (1 + index % 29)));
+  }
+  for (int hour = 1; hour <= HOURS; hour++) {
+    int replaced = hour * 101 % CROWD;
+    if (due[replaced] >= hour) cancel(ops[replaced]);
+    due[replaced] = hour + hour % 5;
+    ops[replaced] = add(q, with_delay(empty(), (hour % 5 + 1) * HOUR - MINUTE));
+    advance(HOUR);
+    for (int index = 0; index < CROWD; index++) {
+      if (due[index] == hour) ENDS(ops[index], "OK");
+      if (due[index] > hour) IS(ops[index], WAITING);
+    }
+  }
+}
+
 RULE_ON_BOTH(T1_compounds_children_and_barriers_can_be_delayed) {
   oprun_queue *q = queue(0);
   oprun_op *group = with_delay(compound(1, OPRUN_RUN_ALL), HOUR);
