@@ -39,7 +39,7 @@ static struct {
   volatile void *addresses[SPIN_LOADS];
 } loads;
 
-void prepare_atomics(void) { locations = make_table(15, sizeof(Location)); }
+void prepare_atomics(void) { locations = make_table(16, sizeof(Location)); }
 
 void clear_atomics(void) { clear_table(locations); }
 

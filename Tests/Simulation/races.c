@@ -19,7 +19,7 @@ typedef struct {
 
 static Table *shadows;
 
-void prepare_race_check(void) { shadows = make_table(17, sizeof(Shadow)); }
+void prepare_race_check(void) { shadows = make_table(18, sizeof(Shadow)); }
 
 void clear_race_check(void) { clear_table(shadows); }
 

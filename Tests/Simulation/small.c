@@ -330,10 +330,17 @@ static void cancel_and_finish_sibling(void) {
   finish_if_owed(other + 1);
 }
 
-// The first child's success sets off the policy, which is cancelling the second meanwhile.
+// The first child's success sets off the policy, which is cancelling the second meanwhile. That
+// one may be further down, in compounds of its own.
 static void cancel_against_policy(void) {
   begin_with_child(OPRUN_CANCEL_ON_SUCCESS, (Plan){0});
-  add_child(op, create_op((Plan){.kind = ASYNC, .finishes_later = true}), NULL);
+  Op *second = create_op((Plan){.kind = ASYNC, .finishes_later = true});
+  for (unsigned depth = variant(3); depth > 0; depth--) {
+    Op *compound = make_compound(OPRUN_UNLIMITED, OPRUN_RUN_ALL);
+    add_child(compound, second, NULL);
+    second = compound;
+  }
+  add_child(op, second, NULL);
   driver_settle();
   race(finish_other, cancel_and_finish_sibling);
 }

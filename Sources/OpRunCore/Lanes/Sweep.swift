@@ -27,12 +27,17 @@ extension Lane {
     }
     if stopper == .program { effects.flags.insert(.cancelling) }
     guard !has(.sweeping) else {
-      if stopper == .program && !has(.abandoned) { effects.sweepAlongside(self) }
+      if stopper == .program { joinSweep(&effects) }
       return
     }
     fields.flags.insert(.sweeping)
     fields.holds += 1
     effects.sweep(self)
+  }
+
+  /// Whoever is sweeping it may have yet to reach some of its operations.
+  func joinSweep(_ effects: inout Effects) {
+    if has(.sweeping) && !has(.abandoned | .ended) { effects.sweepAlongside(self) }
   }
 
   /// Needs no latch.
@@ -51,7 +56,7 @@ extension Lane {
       return unlock()
     }
     guard has(.abandoned) && effects.flags.contains(.abandoning) else { return endSweep(&effects) }
-    effects.abandonedLanes.prepend(Sweep(self))
+    effects.abandonedLanes.append(Sweep(self))
     unlock()
   }
 
@@ -80,6 +85,12 @@ extension Lane {
       let isCompound = operation.life.kind == .compound
       if isCompound && stop == .abandoned {
         operation.stopChildren(by: .runtime, isAbandoned: true, &effects)
+      }
+      if !includingRunning, extent != .empty, operation.life.stop.isCancel,
+        let family = Lane.lockIfAlive(operation.children)
+      {
+        family.joinSweep(&effects)
+        family.unlock()
       }
       if includingRunning || !operation.life.has(.started) || isCompound && extent != .empty {
         try? operation.stop(stop, reason: reason, by: stopper, &effects)

@@ -2,6 +2,8 @@
 /// down a chain, a cancel through a nest) queues up here too, which is why nothing recurses.
 struct Effects {
   // From large to small, so that clearing them takes few stores.
+  /// Lanes that another thread is sweeping, which this one cannot wait for.
+  private var sharedSweeps = Buffer<Lane>()
   private var signals: UInt64 = 0
   private var sweeps = Fifo<Sweep>()
   private var secondSweeps = Fifo<Sweep>()
@@ -11,8 +13,6 @@ struct Effects {
   private var deadErrors = Fifo<ErrorRecord>()
   private var handlers = Fifo<Task>()
   var abandonedLanes = Fifo<Sweep>()
-  /// A lane that another thread is sweeping, and that the program's cancel cannot wait for.
-  @Packed private var sharedSweep: Lane?
   var flags = Flags.empty
 
   struct Flags: FlagSet {
@@ -46,16 +46,16 @@ struct Effects {
     flags.insert(.pending)
   }
 
-  /// The lane is locked.
+  /// The lane is locked. Without memory it is left to the other thread.
   mutating func sweepAlongside(_ lane: Lane) {
-    guard !$sharedSweep else { return }
+    guard (try? sharedSweeps.append(lane)) != nil else { return }
     lane.fields.holds += 1
-    sharedSweep = lane
     flags.insert(.pending)
   }
 
+  /// The innermost goes first, so that a lane counts as being swept until all below it are done.
   mutating func sweepAgain(_ lane: Lane) {
-    secondSweeps.append(Sweep(lane))
+    secondSweeps.prepend(Sweep(lane))
     flags.insert(.pending)
   }
 
@@ -90,6 +90,7 @@ struct Effects {
   }
 
   @inline(__always) var isEmpty: Bool { !flags.contains(.pending) }
+  private var hasSweeps: Bool { !sweeps.isEmpty || !sharedSweeps.isEmpty }
   @inline(__always) var hasBurials: Bool { !deadExtras.isEmpty || !deadErrors.isEmpty }
 
   /// Drops a retired operation's hold on its lane. A thread saves these up, as they come in runs
@@ -145,21 +146,22 @@ struct Effects {
   /// They run none of the program's code, and all end before any of that does (G6).
   @inline(never)
   private mutating func performSweeps() {
-    var shared: Lane?
+    var (sweptOnce, sweptTwice) = (0, 0)
     while true {
       if let sweep = sweeps.popFirst() {
         sweep.lane.sweepUnstarted(&self)
-      } else if shared == nil, let lane = sharedSweep {
-        shared = lane
-        _ = lane.sweep(includingRunning: false, &self)
-      } else if let sweep = secondSweeps.popFirst() {
-        sweep.lane.sweepRunning(&self)
-      } else if let lane = shared {
-        (shared, sharedSweep) = (nil, nil)
+      } else if sweptOnce < sharedSweeps.count {
+        _ = sharedSweeps[sweptOnce].sweep(includingRunning: false, &self)
+        sweptOnce += 1
+      } else if sweptTwice < sharedSweeps.count {
+        let lane = sharedSweeps[sweptTwice]
         _ = lane.sweep(includingRunning: true, &self)
         lane.dropHolds(1, &self)
+        sweptTwice += 1
+      } else if let sweep = secondSweeps.popFirst() {
+        sweep.lane.sweepRunning(&self)
       } else {
-        return
+        return sharedSweeps.discard()
       }
     }
   }
@@ -167,9 +169,9 @@ struct Effects {
   @inline(never)
   private mutating func performAll(sparingWorkers: Bool) throws(Forked) {
     while true {
-      let isBrief = !$sharedSweep && sweeps.isEmpty && endings.isEmpty && handlers.isEmpty
+      let isBrief = !hasSweeps && endings.isEmpty && handlers.isEmpty
       performWakes(sparingWorkers: sparingWorkers && isBrief)
-      if $sharedSweep || !sweeps.isEmpty {
+      if hasSweeps {
         performSweeps()
       } else if let operation = endings.popFirst()?.operation {
         try operation.endWithoutCallbacks(&self)
