@@ -150,7 +150,7 @@ extension Lane {
       if let departure = runner.takeDeparture() { remove(departure, &effects) }
       return
     }
-    fields.slots &-= runner.takeSpareSlots() &+ (runner.fields.tally.hasSlot ? 1 : 0)
+    fields.slots &-= runner.takeSpareSlots() &+ (runner.hasSlot ? 1 : 0)
     if has(.hasRate) && !runner.fields.tally.didStart && retired == 0 {
       fields.details?.fields.rate.refund()
     }

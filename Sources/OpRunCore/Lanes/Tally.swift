@@ -8,7 +8,6 @@ struct Tally {
   /// How many pages it got through, and where it stopped on the next.
   var pagesDone: UInt8 = 0
   var firstUnclaimed: UInt8 = 0
-  var hasSlot = true
   /// Not set for an operation that simply ran and retired.
   var didStart = false
 
@@ -52,12 +51,14 @@ extension Runner {
   func giveAwaySlot() {
     fields.wantsSpareSlots = true
     let spare = fields.spareSlots.load(ordering: .relaxed)
-    fields.tally.hasSlot =
+    let hasSpare =
       spare > 0
       && fields.spareSlots.compareExchange(expected: spare, desired: spare - 1, ordering: .relaxed)
         .exchanged
-    if !fields.tally.hasSlot { fields.halt.insert(.spent) }
+    if !hasSpare { fields.halt.insert(.spent) }
   }
+
+  @inline(__always) var hasSlot: Bool { !fields.halt.contains(.spent) }
 
   @inline(__always)
   func takeSpareSlots() -> UInt32 {

@@ -14,8 +14,8 @@ extension Runner {
       let before = unbookedRetirements
       let stop = try run(&seats, on: page, then: next, &effects)
       fields.tally.countRetirements(unbookedRetirements &- before)
-      guard stop == nil else {
-        fields.tally.firstUnclaimed = UInt8(truncatingIfNeeded: stop ?? 0)
+      if let stop {
+        fields.tally.firstUnclaimed = UInt8(truncatingIfNeeded: stop)
         return
       }
       fields.tally.pagesDone &+= 1

@@ -29,7 +29,8 @@ extension Handle {
   init(tag: UInt32, index: UInt32) { bits = UInt64(tag) << 32 | UInt64(index) }
 }
 
-/// A record that has handles. Its cell starts with a latch and the program's reference count. A free cell's tag has no kind.
+/// A record that has handles. Its cell starts with a latch and the program's reference count.
+/// A free cell's tag has no kind.
 protocol Checked: Record {
   static var kind: Handle.Kind { get }
   static var slab: Slab { get }

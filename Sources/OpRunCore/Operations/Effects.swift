@@ -1,7 +1,6 @@
 /// What a thread must still do once it has let go of its latches. Work that spreads (a failure
 /// down a chain, a cancel through a nest) queues up here too, which is why nothing recurses.
 struct Effects {
-  // From large to small, so that clearing them takes few stores.
   /// Lanes that another thread is sweeping, which this one cannot wait for.
   private var sharedSweeps = Buffer<Lane>()
   private var signals: UInt64 = 0
