@@ -41,19 +41,25 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
 
 /* ---- Leases on demand ---- */
 
-/* Returns an operation in a block that the thread has leased, if the process can have leases. Its
- * clock stands still meanwhile, so that it counts as quick on any machine. */
-static oprun_op *take_a_lease(void) {
+/* Locks each in turn, and first makes those that are null. The thread's clock stands still
+ * meanwhile, so that it counts as quick on any machine. */
+static void *stream_through(void *array) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   frozen_time = &now;
-  oprun_op *op = NULL;
-  for (int i = 0; i < WARM_UP; i++) {
-    op = oprun_op_create(NULL, NULL);
-    CHECK_EQ(oprun_op_state(op), OPRUN_CREATED);
+  for (oprun_op **ops = array, **op = ops; op < ops + WARM_UP; op++) {
+    if (!*op) *op = oprun_op_create(NULL, NULL);
+    CHECK_EQ(oprun_op_state(*op), OPRUN_CREATED);
   }
   frozen_time = NULL;
-  return op;
+  return NULL;
+}
+
+/* Returns an operation in a block that the thread has leased, if the process can have leases. */
+static oprun_op *take_a_lease(void) {
+  oprun_op *ops[WARM_UP] = {0};
+  stream_through(ops);
+  return ops[WARM_UP - 1];
 }
 
 static void *release(void *op) {
@@ -61,6 +67,9 @@ static void *release(void *op) {
   CHECK_EQ(oprun_op_release(op), OPRUN_E_BAD_HANDLE);
   return NULL;
 }
+
+/* The runtime does that at its first use, if the process has one thread. */
+static void sign_up_for_fences(void) { release(oprun_op_create(NULL, NULL)); }
 
 /* Until the runtime has fenced, or has been refused. It may still be signing up at first. */
 static void *be_evicted(void *unused) {
@@ -140,6 +149,24 @@ TEST(leases_survive_a_sandbox_that_begins_later) {
   check_a_stream(NULL);
 }
 
+/* The operations were leased to a thread that has ended. Whether this one takes the leases on. */
+static bool is_evicted_from(oprun_op **ops) {
+  long before = fences + refusals;
+  stream_through(ops);
+  join_thread(start_thread(release, ops[WARM_UP - 1], 0));
+  return fences + refusals > before;
+}
+
+/* Without a fence, each eviction would take 10 ms. */
+TEST(leases_are_not_taken_once_membarrier_has_been_refused) {
+  oprun_op *ops[2][WARM_UP] = {0};
+  sign_up_for_fences();
+  for (size_t i = 0; i < COUNT_OF(ops); i++) join_thread(start_thread(stream_through, ops[i], 0));
+  CHECK(is_evicted_from(ops[0]) || refusals);
+  refuse_an_eviction();
+  CHECK(!is_evicted_from(ops[1]));
+}
+
 static void *do_nothing(void *unused) { return NULL; }
 
 TEST(leases_come_to_a_process_that_had_threads_first) {
@@ -178,7 +205,7 @@ static void *take_a_lease_and_end(void *op) {
 TEST(leases_end_with_their_threads) {
   oprun_op *ops[MORE_THAN_CAN_BE_TENANTS];
   pthread_t threads[COUNT_OF(ops)];
-  release(oprun_op_create(NULL, NULL)); /* it signs up at first use, while it has one thread */
+  sign_up_for_fences();
   pthread_barrier_init(&all_have_come, NULL, COUNT_OF(threads));
   for (size_t i = 0; i < COUNT_OF(threads); i++) {
     threads[i] = start_thread(take_a_lease_and_end, &ops[i], 64 * KIB);

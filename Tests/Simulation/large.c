@@ -1,4 +1,4 @@
-// Scenarios that are too large to explore, and are only sampled.
+// Scenarios that are too large to explore with preemptions.
 #include <pthread.h>
 
 #include "model.h"
@@ -111,6 +111,12 @@ static void long_claim(void) {
 }
 
 const Scenario large_scenarios[] = {
-    SCENARIO(random_program), SCENARIO(leased_program), SCENARIO(flood),
-    SCENARIO(long_claim),     SCENARIO(stream),         {NULL, NULL},
+    SCENARIO(random_program),
+    SCENARIO(leased_program),
+    SCENARIO(flood),
+    SCENARIO(long_claim),
+    SCENARIO(stream),
+    SCENARIO(long_claim_against_priority),
+    SCENARIO(long_claim_against_second_runner),
+    {NULL, NULL},
 };

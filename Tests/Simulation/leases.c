@@ -57,6 +57,20 @@ static void lease_against_two_evictions(void) {
   race(retain, retain, retain);
 }
 
+enum { STEPS_OF_A_RETAIN = 12 };  // at most, if nobody else wants the latch
+
+static void retain_at_low_priority(void) {
+  current->outranked_in = 1 + decide(VARIANT, STEPS_OF_A_RETAIN);
+  retain();
+  current->outranked_in = 0;
+}
+
+// Wherever the tenant is preempted, it goes on only if its evictor sleeps. To yield is not enough.
+static void lease_against_higher_priority(void) {
+  begin_as_tenant();
+  race(retain_at_low_priority, retain, NULL);
+}
+
 static void retain_as_tenant(void) {
   become_tenant();
   retain();
@@ -134,6 +148,7 @@ static void lease_against_reopening(void) {
 const Scenario lease_scenarios[] = {
     SCENARIO(lease_against_eviction),
     SCENARIO(lease_against_two_evictions),
+    SCENARIO(lease_against_higher_priority),
     SCENARIO(lease_against_hand_over),
     SCENARIO(lease_against_exit),
     SCENARIO(lease_against_stale_handle),

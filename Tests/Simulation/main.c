@@ -11,7 +11,7 @@ static const char usage[] =
     "       simulate explore SCENARIO PREEMPTIONS      all its schedules with up to that many\n"
     "       simulate sample SCENARIO FIRST_SEED COUNT  random schedules\n"
     "       simulate replay SCENARIO SEED_OR_PATH      one schedule, step by step\n"
-    "The large scenarios are random_program, leased_program, flood, long_claim and stream.\n";
+    "The large scenarios are:\n";
 
 // Set before the snapshot, so that each schedule finds them.
 static const char *program;
@@ -48,16 +48,16 @@ static const Scenario *find_scenario(const Scenario *among, const char *name) {
   return among->name ? among : NULL;
 }
 
-static void list(const Scenario *scenarios) {
-  for (; scenarios->name; scenarios++) puts(scenarios->name);
+static void list(const Scenario *scenarios, FILE *file) {
+  for (; scenarios->name; scenarios++) fprintf(file, "%s\n", scenarios->name);
 }
 
 static uint64_t number(const char *text) { return strtoull(text, NULL, 10); }
 
 int main(int count, char **words) {
   if (count == 2 && !strcmp(words[1], "list")) {
-    list(small_scenarios);
-    list(lease_scenarios);
+    list(small_scenarios, stdout);
+    list(lease_scenarios, stdout);
     return 0;
   }
   program = words[0];
@@ -80,6 +80,7 @@ int main(int count, char **words) {
     printf("%s: %lu schedules from seed %lu\n", scenario->name, schedules, first);
   } else {
     fputs(usage, stderr);
+    list(large_scenarios, stderr);
     return 2;
   }
   return 0;

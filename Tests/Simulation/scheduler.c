@@ -22,7 +22,7 @@ int64_t now = 1000000 * MILLISECOND;
 static int64_t next_deadline = NEVER, idle_time;
 static uint64_t steps;
 static bool timers_allowed, any_yielded;
-static char settling;  // what driver_settle blocks on
+static char settling, outranked;  // objects to block on
 static jmp_buf outside, *starting_points;
 
 // All coroutines share the program's one block of thread-locals, so a switch swaps its contents.
@@ -109,6 +109,7 @@ static _Noreturn void report_hang(const char *reason) {
 }
 
 static void pass_idle_time(void) {
+  if (wake(&outranked, MAX_THREADS)) return;
   bool pausing = is_anyone_pausing();
   if (!pausing && wake(&settling, 1)) return;
   Thread *sleeper = earliest_sleeper();
@@ -160,6 +161,7 @@ void switch_point(void) {
   if (current->is_hurrying) return;
   current->history = mix(current->history, 1);
   spend_time(step_time);
+  if (current->outranked_in && !--current->outranked_in) block_on(&outranked, NEVER);
   if (decide(STALL, 2)) {
     current->stalled_until = steps + STALL_STEPS;
     return run_another(NEXT_THREAD);

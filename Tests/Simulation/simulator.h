@@ -33,6 +33,7 @@ typedef struct {
   const void *waits_on;
   int64_t deadline, cpu_time;
   uint64_t stalled_until;
+  unsigned outranked_in;  // after this many steps it stands still until all the others block
   uint64_t history;  // a hash of all that it has seen
   VectorClock clock, at_release_fence, for_acquire_fence;
   void *(*main)(void *), *argument;
@@ -165,3 +166,5 @@ extern const Scenario small_scenarios[], lease_scenarios[], large_scenarios[];
 // Seeds the calling thread, and picks how many CPUs there are.
 void choose_a_machine(void);
 void stream(void);
+void long_claim_against_priority(void);
+void long_claim_against_second_runner(void);
