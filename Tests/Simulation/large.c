@@ -1,11 +1,20 @@
 // Scenarios that are too large to explore with preemptions.
-#include <pthread.h>
-
 #include "model.h"
 #include "simulator.h"
 
+static void *run_action(void *action) {
+  ((void (*)(void))action)();
+  return NULL;
+}
+
+pthread_t start_rival(void (*action)(void)) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, run_action, action);
+  return thread;
+}
+
 void choose_a_machine(void) {
-  choose_from_seed(decide(VARIANT, UINT32_MAX));
+  choose_from_seed(variant(UINT32_MAX));
   cpu_count = 1 + (int)choose(4);
 }
 

@@ -1,7 +1,5 @@
 // Small races for one leased operation's latch. No pool runs, so they can be explored deeply.
 // Each thread counts a reference under the latch: if two get in, the race check sees it.
-#include <pthread.h>
-
 #include "model.h"
 #include "simulator.h"
 
@@ -20,20 +18,9 @@ static void begin_as_tenant(void) {
   make_op();
 }
 
-static void *run_action(void *action) {
-  ((void (*)(void))action)();
-  return NULL;
-}
-
-static pthread_t start(void (*action)(void)) {
-  pthread_t thread;
-  pthread_create(&thread, NULL, run_action, action);
-  return thread;
-}
-
 // The third may be null.
 static void race(void (*first)(void), void (*second)(void), void (*third)(void)) {
-  pthread_t rivals[] = {start(second), third ? start(third) : 0};
+  pthread_t rivals[] = {start_rival(second), third ? start_rival(third) : 0};
   exploring = stale_loads_allowed = true;
   first();
   for (unsigned i = 0; i < COUNT(rivals) && rivals[i]; i++) pthread_join(rivals[i], NULL);
@@ -60,7 +47,7 @@ static void lease_against_two_evictions(void) {
 enum { STEPS_OF_A_RETAIN = 12 };  // at most, if nobody else wants the latch
 
 static void retain_at_low_priority(void) {
-  current->outranked_in = 1 + decide(VARIANT, STEPS_OF_A_RETAIN);
+  current->outranked_in = 1 + variant(STEPS_OF_A_RETAIN);
   retain();
   current->outranked_in = 0;
 }
@@ -90,7 +77,7 @@ static void lease_against_hand_over(void) {
 
 // The first takes the lease, and ends with it.
 static void lease_against_exit(void) {
-  pthread_join(start(begin_as_tenant), NULL);
+  pthread_join(start_rival(begin_as_tenant), NULL);
   race(retain, retain_as_tenant, NULL);
 }
 
@@ -140,8 +127,8 @@ static void take_the_block_and_retain(void) {
 
 static void lease_against_reopening(void) {
   become_tenant();
-  pthread_join(start(leave_two_behind), NULL);
-  pthread_join(start(share_the_block), NULL);
+  pthread_join(start_rival(leave_two_behind), NULL);
+  pthread_join(start_rival(share_the_block), NULL);
   race(take_the_block_and_retain, retain, NULL);
 }
 

@@ -16,7 +16,7 @@ static unsigned submitted, started, turning_point;
 static void begin(int cpus) {
   cpu_count = cpus;
   spin_time = 0;
-  turning_point = WARM_UP + 200 * decide(VARIANT, 5);
+  turning_point = WARM_UP + 200 * variant(5);
   queue = oprun_queue_create(NULL, 2);
   all_have_run = oprun_op_create_promise();
   MUST(oprun_queue_suspend(queue));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <oprun.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -163,6 +164,8 @@ typedef struct {
 
 #define SCENARIO(name) {#name, name}
 extern const Scenario small_scenarios[], lease_scenarios[], large_scenarios[];
+static inline unsigned variant(unsigned count) { return decide(VARIANT, count); }
+pthread_t start_rival(void (*action)(void));
 // Seeds the calling thread, and picks how many CPUs there are.
 void choose_a_machine(void);
 void stream(void);

@@ -1,14 +1,11 @@
 // Small races, of which every schedule is tried. The random program's checker judges them.
 #include <poll.h>
-#include <pthread.h>
 
 #include "model.h"
 #include "simulator.h"
 
 static Queue *queue;
 static Op *op, *other;
-
-static unsigned variant(unsigned count) { return decide(VARIANT, count); }
 
 static void begin(Feature features, uint32_t width) {
   begin_round(features);
@@ -31,15 +28,9 @@ static Op *make_compound(uint32_t width, int32_t policy) {
   return create_op((Plan){.kind = COMPOUND, .width = width, .policy = policy});
 }
 
-static void *run_rival(void *action) {
-  ((void (*)(void))action)();
-  return NULL;
-}
-
 // Runs the two against each other and the runtime's threads, until all the work has ended.
 static void race(void (*first)(void), void (*second)(void)) {
-  pthread_t rival;
-  if (second) pthread_create(&rival, NULL, run_rival, second);
+  pthread_t rival = second ? start_rival(second) : 0;
   exploring = true;
   first();
   if (second) pthread_join(rival, NULL);

@@ -1,7 +1,5 @@
 // A stream so long and quick that its workers become tenants. It has edges and compounds, and
 // another thread cancels and reads its operations meanwhile.
-#include <pthread.h>
-
 #include "model.h"
 #include "simulator.h"
 
