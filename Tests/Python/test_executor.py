@@ -298,3 +298,19 @@ def test_work_finishes_before_exit_and_its_handlers(make, ending):
 def test_its_queue_is_out_of_reach():
     with oprun.Executor() as executor:
         assert executor.submit(oprun.Queue.current).result() is None
+
+
+def test_result_is_not_refused_when_the_call_ends_as_the_wait_begins() -> None:
+    source = """
+        import oprun, threading
+        executor, go, real = oprun.Executor(), threading.Event(), oprun._library.op_wait
+
+        def wait_too_late(handle, timeout):
+            go.set()
+            executor.shutdown()
+            return real(handle, timeout)
+
+        oprun._library.op_wait = wait_too_late
+        print(executor.submit(go.wait).result())
+    """
+    assert run(source, env={**os.environ, "OPRUN_DEBUG": "1"}) == ["True"]

@@ -202,6 +202,8 @@ WAITS = [
     "oprun.Operation(lambda _: time.sleep(3600)).start()",
     "asyncio.run(asyncio.wait_for(stuck, None))",
     "executor.submit(stuck.wait).result()",
+    "loop.submit(executor.submit(stuck.wait).result); loop.run()",
+    "oprun.Operation(lambda own: any(iter(lambda: own.is_cancelled, True))).start()",
     "executor.submit(stuck.wait); executor.shutdown()",
 ]
 
@@ -235,10 +237,18 @@ def test_main_thread_never_sleeps_in_c_for_long():
     assert int(run(source)[0]) <= 100
 
 
-def test_ctrl_c_in_a_busy_loop_loses_nothing():
-    source = """
-        import oprun, signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+@pytest.mark.parametrize(
+    ("number", "handler"),
+    [
+        (signal.SIGINT, "signal.default_int_handler"),
+        (signal.SIGINT, "lambda *_: sys.exit()"),
+        (signal.SIGTERM, "lambda *_: sys.exit()"),
+    ],
+)
+def test_a_signal_in_a_busy_loop_loses_nothing(number: int, handler: str) -> None:
+    source = f"""
+        import oprun, signal, sys
+        signal.signal({number}, {handler})
         signal.alarm(120)  # A lost interrupt must not leave the test reading for ever.
         loop, stop = oprun.Loop(), False
 
@@ -251,7 +261,7 @@ def test_ctrl_c_in_a_busy_loop_loses_nothing():
             try:
                 loop.submit(print, "ready")
                 loop.run()
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, SystemExit):
                 pass
         stop = True
         print(loop.run(10))
@@ -261,8 +271,41 @@ def test_ctrl_c_in_a_busy_loop_loses_nothing():
         for _ in range(20):
             assert child.stdout.readline() == "ready\n"
             time.sleep(0.002)  # Or each signal would land in `print`.
-            child.send_signal(signal.SIGINT)
+            child.send_signal(number)
         assert child.communicate(timeout=PATIENCE) == ("True\n", "")
+
+
+def test_what_a_handler_raises_between_callbacks_comes_out_of_the_drain() -> None:
+    source = """
+        import oprun, signal
+        signal.signal(signal.SIGUSR1, lambda *_: 1 / 0)
+        real = oprun._library.op_finish
+        oprun._library.op_finish = lambda *a: signal.raise_signal(signal.SIGUSR1) or real(*a)
+        loop = oprun.Loop()
+        operation = loop.submit(int, "7")
+        try:
+            loop.run()
+        except ZeroDivisionError:
+            print("raised")
+        print(loop.run(), operation.result())
+    """
+    assert run(source) == ["raised", "True", "7"]
+
+
+def test_a_drain_leaves_handlers_as_the_program_set_them() -> None:
+    source = """
+        import faulthandler, oprun, os, signal, tempfile
+        signal.signal(signal.SIGUSR1, kept := lambda *_: print("kept"))
+        signal.signal(signal.SIGUSR2, lambda *_: signal.signal(signal.SIGUSR2, signal.SIG_IGN))
+        with tempfile.TemporaryFile() as traces, oprun.Loop() as loop:
+            faulthandler.register(signal.SIGUSR1, traces, chain=True)
+            loop.submit(signal.raise_signal, signal.SIGUSR2)
+            loop.run()
+            signal.raise_signal(signal.SIGUSR1)
+            print(os.fstat(traces.fileno()).st_size > 0, signal.getsignal(signal.SIGUSR1) is kept)
+            print(signal.getsignal(signal.SIGUSR2).name)
+    """
+    assert run(source) == ["kept", "True", "True", "SIG_IGN"]
 
 
 def test_worker_keeps_its_thread_state_until_it_retires():

@@ -6,6 +6,7 @@ from concurrent.futures import Future, _base
 from typing import Any, TypeVar
 
 from . import _library as c
+from ._interrupts import interruptible
 
 T = TypeVar("T")
 
@@ -17,6 +18,7 @@ class _LazyCondition(_thread.RLock):  # type: ignore[misc]
 
     _sleepers: threading.Condition | None = None
 
+    @interruptible
     def wait(self, timeout: float | None = None) -> bool:
         if self._sleepers is None:
             self._sleepers = threading.Condition(self)
@@ -29,7 +31,7 @@ class _LazyCondition(_thread.RLock):  # type: ignore[misc]
 
 
 class LightFuture(Future[T]):
-    _operation = 0  # Not a reference. The runtime checks handles, so a stale one does no harm.
+    _operation = 0  # Not a reference: it is valid only while the future is unfinished.
     _result: Any
 
     def __init__(self) -> None:
@@ -41,11 +43,16 @@ class LightFuture(Future[T]):
         self._waiters = []
         self._done_callbacks: list[object] = []
 
+    @interruptible
     def result(self, timeout: float | None = None) -> T:
         if self._state in _UNFINISHED and timeout is None:
-            # A short call is over before a condition could wake us, and the runtime's wait spins.
-            # It hears of no signal, cancel or result, only of the call's end, so it is brief.
-            c.op_wait(self._operation, 1)
+            operation = c.op_retain(self._operation)  # The call may end once the GIL is dropped.
+            try:
+                # A short call is over before a condition could wake us, and this wait spins. It
+                # hears of no signal, cancel or result, only of the call's end, so it is brief.
+                c.op_wait(operation, 1)
+            finally:
+                c.op_release(operation)
         if self._state == _base.FINISHED and self._exception is None:
             result: T = self._result
             return result

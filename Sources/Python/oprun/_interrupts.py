@@ -1,17 +1,19 @@
-"""Keeps Ctrl-C working while the main thread is in the runtime."""
+"""Keeps Ctrl-C and other signals working while the main thread is in the runtime."""
 
 import logging
 import math
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterable
-from types import FrameType
-from typing import Any
+from types import CodeType, FrameType
+from typing import Any, TypeVar
 
 from . import _library as c
+from . import _signals
 from ._arguments import milliseconds
 from ._errors import Code
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Python runs signal handlers only between calls, so no call may wait for longer than this.
 SLICE = 0.05
@@ -29,6 +31,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_interruptible: set[CodeType] = set()
 
 
 def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) -> int:
@@ -66,21 +69,31 @@ def let_backlog_advance(queue: int, timeout: float | None) -> None:
 def host(call: Callable[..., int], *arguments: object) -> int:
     """Makes a call that runs callbacks on this thread.
 
-    An exception cannot pass through C. So a KeyboardInterrupt or SystemExit is kept, and raised
-    once the call is over.
+    An exception cannot pass through C. So a KeyboardInterrupt, a SystemExit or whatever a signal's
+    handler raises in our code is kept, and raised once the call is over.
     """
-    guard = _is_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    was_hosting, _thread.hosting = _thread.hosting, True
-    if guard:
-        signal.signal(signal.SIGINT, _interrupt)
+    was_hosting = _thread.hosting
+    guards: list[tuple[int, _Guard]] = []
     try:
+        if not was_hosting and _is_main_thread():
+            for number, handler in _signals.handlers():
+                guard = handler if isinstance(handler, _Guard) else _Guard(handler)
+                guards.append((number, guard))
+                _signals.replace(number, handler, guard)
+        _thread.hosting = True
         code = call(*arguments)
     finally:
         _thread.hosting = was_hosting
-        if guard and signal.getsignal(signal.SIGINT) is _interrupt:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, guard in guards:
+            _signals.replace(number, guard, guard.handler)
     _raise_deferred()
     return code
+
+
+def interruptible(function: Function) -> Function:
+    """Marks a function of ours that a body may stay in for long, and that an exception may end."""
+    _interruptible.add(function.__code__)
+    return function
 
 
 def defer(exception: BaseException) -> bool:
@@ -107,13 +120,28 @@ def call_back(function: Callable[..., object], *arguments: object) -> None:
             logger.exception("exception in callback %r", function)
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    """Interrupts the program's code at once. In ours, that could lose a body or a completion."""
-    while frame and frame.f_globals.get("__package__") != __package__:
+class _Guard:
+    """Stands in for a signal's handler during `host`. If it is left behind, it does no harm."""
+
+    def __init__(self, handler: _signals.Handler) -> None:
+        self.handler = handler
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        try:
+            call_program(self.handler, (number, frame), {})
+        except BaseException as exception:
+            if not (_thread.hosting and _is_ours(frame)):
+                raise
+            _thread.deferred = exception
+
+
+def _is_ours(frame: FrameType | None) -> bool:
+    """True where an exception could lose a body or a completion."""
+    while frame and (
+        frame.f_globals.get("__package__") != __package__ or frame.f_code in _interruptible
+    ):
         frame = frame.f_back
-    if frame is None or frame.f_code is call_program.__code__:
-        raise KeyboardInterrupt
-    _thread.deferred = KeyboardInterrupt()
+    return frame is not None and frame.f_code is not call_program.__code__
 
 
 def _raise_deferred() -> None:

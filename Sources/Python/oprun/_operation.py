@@ -277,6 +277,7 @@ class Operation(Reference, Generic[T_co]):
         raise refusal(Code.BAD_HANDLE)
 
     @property
+    @_interrupts.interruptible
     def is_cancelled(self) -> bool:
         """True once it was cancelled or its attempt timed out. A long body should look."""
         return bool(c.op_is_cancelled(self._handle))
