@@ -92,11 +92,9 @@ extension DomainError: CustomStringConvertible {
   /// The whole tree, one error a line, with control characters escaped.
   public var description: String {
     withHandle { handle in
-      var text = [CChar](repeating: 0, count: oprun_error_describe(handle, nil, 0) + 1)
+      var text = [UInt8](repeating: 0, count: oprun_error_describe(handle, nil, 0) + 1)
       oprun_error_describe(handle, &text, text.count)
-      let bytes = text.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) }
-      return String(
-        decoding: bytes.last == UInt8(ascii: "\n") ? bytes.dropLast() : bytes, as: UTF8.self)
+      return String(decoding: text.prefix { $0 != 0 }, as: UTF8.self)
     }
   }
 }

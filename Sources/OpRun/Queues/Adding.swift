@@ -65,11 +65,9 @@ extension Queue {
   }
 
   @inlinable
-  func add<Value>(_ operation: Op<Value>, needing dependencies: [AnyOp]) throws(Refusal)
-    -> Op<
-      Value
-    >
-  {
+  func add<Value>(
+    _ operation: Op<Value>, needing dependencies: [AnyOp]
+  ) throws(Refusal) -> Op<Value> {
     for dependency in dependencies { try operation.needs(dependency) }
     return try add(operation)
   }
