@@ -139,6 +139,13 @@ def check(code: int) -> None:
         raise refusal(code)
 
 
+def succeeded(code: int, no: Code) -> bool:
+    """False for the one code that is an answer rather than a refusal."""
+    if code and code != no:
+        raise refusal(code)
+    return not code
+
+
 def created(handle: int) -> int:
     if not handle:
         raise refusal(c.last_refusal())

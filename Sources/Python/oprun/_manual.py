@@ -8,7 +8,7 @@ from typing import TypeVar, Unpack, cast, overload
 from . import _library as c
 from ._arguments import require_callable
 from ._bodies import UNFINISHED
-from ._errors import Code, refusal
+from ._errors import Code, succeeded
 from ._operation import Operation, Options, call_with, require_exception
 from ._record import Record
 
@@ -42,17 +42,11 @@ class _Manual(Operation[T]):
     def finish(self, result: T) -> bool: ...
     def finish(self, result: T | None = None) -> bool:
         """Reports success, from any thread. False if it was finished already."""
-        return _accepted(cast(_ManualRecord, self._record).finish(result))
+        return succeeded(cast(_ManualRecord, self._record).finish(result), Code.ALREADY_FINISHED)
 
     def fail(self, exception: BaseException) -> bool:
         """Reports an exception, from any thread. False if it was finished already."""
-        return _accepted(self._record.fail(require_exception(exception)))
-
-
-def _accepted(code: int) -> bool:
-    if code and code != Code.ALREADY_FINISHED:
-        raise refusal(code)
-    return not code
+        return succeeded(self._record.fail(require_exception(exception)), Code.ALREADY_FINISHED)
 
 
 class AsyncOperation(_Manual[T]):

@@ -12,7 +12,7 @@ from . import _library as c
 from ._arguments import INT32, UINT32, integer, milliseconds, require_callable
 from ._bodies import RUN
 from ._draining import Waker, wake
-from ._errors import Cancelled, Code, check, created, refusal
+from ._errors import Cancelled, Code, check, created, refusal, succeeded
 from ._handle import QueueReference, Reference, optional_queue
 from ._record import END, Record, records, this_thread
 from ._states import Event, State
@@ -200,16 +200,12 @@ class Operation(Reference, Generic[T_co]):
         else:
             with as_error(require_exception(reason), self._record.exceptions) as error:
                 code = c.op_cancel_with(self._handle, error)
-        if code and code != Code.ALREADY_FINISHED:
-            raise refusal(code)
-        return not code
+        return succeeded(code, Code.ALREADY_FINISHED)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Waits until it has ended and its completions have run. False if the time runs out."""
         code = _interrupts.wait(c.op_wait, self._handle, timeout)
-        if code not in (0, Code.FAILED, Code.NOT_FINISHED):
-            raise refusal(code)
-        return code != Code.NOT_FINISHED
+        return code == Code.FAILED or succeeded(code, Code.NOT_FINISHED)
 
     def result(self, timeout: float | None = None) -> T_co:
         """Waits, then returns its result or raises its exception."""

@@ -9,7 +9,7 @@ from . import _arguments, _interrupts
 from . import _library as c
 from ._arguments import DEFAULT_WIDTH, SIZE, UINT32, integer, milliseconds
 from ._container import AnyOperation, Container
-from ._errors import Code, check, created, refusal
+from ._errors import Code, check, created, refusal, succeeded
 from ._handle import QueueReference
 from ._operation import Operation, handle_of, reference
 from ._record import records
@@ -164,10 +164,7 @@ class Queue(QueueReference, Container):
         return self._wait(c.queue_wait_for_room, timeout)
 
     def _wait(self, call: c.Int, timeout: float | None) -> bool:
-        code = _interrupts.wait(call, self._handle, timeout)
-        if code and code != Code.NOT_FINISHED:
-            raise refusal(code)
-        return not code
+        return succeeded(_interrupts.wait(call, self._handle, timeout), Code.NOT_FINISHED)
 
     def stats(self) -> Stats:
         fields = (ctypes.c_uint64 * (1 + len(Stats._fields)))()
