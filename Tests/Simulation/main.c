@@ -58,11 +58,13 @@ int main(int count, char **words) {
   if (count == 2 && !strcmp(words[1], "list")) {
     list(small_scenarios, stdout);
     list(lease_scenarios, stdout);
+    list(plan_scenarios, stdout);
     return 0;
   }
   program = words[0];
   if (count >= 4) scenario = find_scenario(small_scenarios, words[2]);
   if (count >= 4 && !scenario) scenario = find_scenario(lease_scenarios, words[2]);
+  if (count >= 4 && !scenario) scenario = find_scenario(plan_scenarios, words[2]);
   if (count >= 4 && !scenario) scenario = find_scenario(large_scenarios, words[2]);
   const char *command = scenario ? words[1] : "";
   narrating = !strcmp(command, "replay");

@@ -73,9 +73,12 @@ struct Snapshot {
   }
 
   private mutating func take() throws(Code) {
-    // Lanes go first, as seats refer to them.
-    try copyCells(of: .lane)
-    try copyCells(of: .operation)
+    // Plans become lanes, which go before the operations, as seats refer to them.
+    _ = try Self.visitCells(of: .operation) { _ = Operation(address: $0).children }
+    missed = try Self.visitCells(of: .lane) { cell throws(Code) in try copy(Lane(address: cell)) }
+    missed += try Self.visitCells(of: .operation) { cell throws(Code) in
+      try copy(Operation(address: cell))
+    }
     seats.heapSort { ($0.lane, $0.position) < ($1.lane, $1.position) }
     var barrier: Int?
     for (index, seat) in seats.enumerated() {
@@ -90,9 +93,12 @@ struct Snapshot {
     }
   }
 
+  /// Visits each record, locked. Returns how many it missed.
   @inline(never)
-  private mutating func copyCells(of slab: Slab) throws(Code) {
-    var isComplete = true
+  private static func visitCells(
+    of slab: Slab, _ visit: (UnsafeMutableRawPointer) throws(Code) -> Void
+  ) throws(Code) -> Int {
+    var (isComplete, missed) = (true, 0)
     Arena.forEachCell(of: slab) { cell in
       let latch: UnsafeMutablePointer<TaggedLatch> = cell.typed()
       let tag = latch.pointee.tag
@@ -102,10 +108,10 @@ struct Snapshot {
         return
       }
       defer { latch.pointee.unlock() }
-      isComplete =
-        (try? slab == .lane ? copy(Lane(address: cell)) : copy(Operation(address: cell))) != nil
+      isComplete = (try? visit(cell)) != nil
     }
     guard isComplete else { throw .noMemory }
+    return missed
   }
 
   private mutating func copy(_ lane: Lane) throws(Code) {

@@ -40,7 +40,7 @@ struct ErrorRecord: Checked, Queued {
     -> ErrorRecord
   {
     guard let domain, domain.pointee != 0 else { throw .badArgument }
-    let record = try ErrorRecord(locked: Fields(code: code), references: 0)
+    let record = try ErrorRecord(lockedWithCode: code)
     do {
       if !domain.equals(Code.domain) { record.fields.domain = try Text(domain) }
       record.fields.message = try Text(optional: message)
@@ -169,5 +169,11 @@ struct ErrorRecord: Checked, Queued {
     fields.message?.discard()
     fields.operation?.discard()
     recycle(tag: latch.tag)
+  }
+}
+
+extension ErrorRecord {
+  init(lockedWithCode code: Int64) throws(Code) {
+    self.init(locked: Fields(code: code), references: 0, in: try Self.slab.allocate())
   }
 }

@@ -47,7 +47,7 @@ struct Failure: Packable {
   init(_ code: Code, underlying: Buffer<Failure>, name: Text?, _ effects: inout Effects) {
     self.init(code)
     guard !underlying.isEmpty || name != nil,
-      let record = try? ErrorRecord(locked: .init(code: Int64(code.rawValue)), references: 0)
+      let record = try? ErrorRecord(lockedWithCode: Int64(code.rawValue))
     else {
       Self.drop(underlying, &effects)
       return

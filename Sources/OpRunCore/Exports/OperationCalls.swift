@@ -271,11 +271,25 @@ public func oprun_compound_add(
 public func oprun_compound_submit(
   _ compound: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
+  do {
+    if try Operation.plan(body, context, in: Handle(compound)) { return 0 }
+  } catch {
+    return refuse(error, in: #function)
+  }
+  return submit(body, context, toFamilyOf: Handle(compound))
+}
+
+@inline(never) @_optimize(speed)
+private func submit(
+  _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, toFamilyOf compound: Handle
+)
+  -> oprun_code
+{
   var effects = Effects()
   do {
-    try Operation.submit(toCompound: Handle(compound), body: body, context: context, &effects)
+    try Operation.submit(toCompound: compound, body: body, context: context, &effects)
   } catch {
-    return effects.refuse(error)
+    return effects.refuse(error, in: "oprun_compound_submit")
   }
   return effects.succeed()
 }

@@ -6,6 +6,8 @@ extension Lane {
     case task(Task)
     /// Its seats are in the runner.
     case claim(Page)
+    /// What follows the body of a child that was called from a plan.
+    case ending(Operation)
   }
 
   /// Due tasks go first, but a steady stream of them lets a claim through after each batch.

@@ -68,19 +68,16 @@ extension Lane {
 
   /// The compound has its one reference, until it has ended.
   @inline(__always)
-  static func createFamily(of compound: Handle, width: UInt32, rules: Rules) throws(Code)
-    -> Handle
-  {
-    let lane = try Lane(
-      locked: .unattached | .unopened, width: width, owner: compound, rules: rules)
-    do {
-      if rules.contains(.stopsOnSuccess) { _ = try lane.details() }
-    } catch {
-      lane.destroy()
-      throw error
-    }
-    defer { lane.unlock() }
-    return lane.handle
+  init(familyOf compound: Handle, width: UInt32, rules: Rules, in space: Slab.Space) {
+    self.init(
+      locked: .unattached | .unopened, width: width, owner: compound, rules: rules, in: space)
+  }
+
+  /// For children that took no seat.
+  func countEndedChildren(_ count: UInt32) {
+    fields.added += UInt64(count)
+    fields.departed &+= count
+    fields.finished[.succeeded] += UInt64(count)
   }
 
   /// Gives it the threads of the lane that its compound is on, or else the pool's. That lane is
@@ -96,11 +93,16 @@ extension Lane {
   }
 
   @inline(__always)
-  func open(under lane: Lane?, stride: UInt8, _ effects: inout Effects) {
-    attach(under: lane)
+  func open(stride: UInt8) {
     fields.flags.remove(.unopened)
     fields.flags.insert(.mayEnd)
     fields.stride = stride
+  }
+
+  @inline(__always)
+  func open(under lane: Lane?, stride: UInt8, _ effects: inout Effects) {
+    attach(under: lane)
+    open(stride: stride)
     if fields.pages.contains(where: { $0.fields.flags.contains(.observed) }) {
       request(.readinessDue, &effects)
     }

@@ -113,12 +113,13 @@ struct Lane: Checked, Chained {
 
   /// Makes one, already locked.
   @inline(__always)
-  init(locked flags: Flags, width: UInt32, owner: Handle = .none, rules: Rules = .empty)
-    throws(Code)
-  {
+  init(
+    locked flags: Flags, width: UInt32, owner: Handle = .none, rules: Rules = .empty,
+    in space: Slab.Space
+  ) {
     precondition(MemoryLayout<Fields>.size <= 116 && MemoryLayout<Porch>.size <= 64)
     let fields = Fields(flags: flags, width: width == 0 ? .max : width, owner: owner)
-    try self.init(locked: fields, references: 1, mayBeLeased: owner != .none)
+    self.init(locked: fields, references: 1, in: space, mayBeLeased: owner != .none)
     (address + 128).typed().initialize(to: Porch(rules: rules))
     halt = .empty
   }

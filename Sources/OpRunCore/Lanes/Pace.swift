@@ -55,15 +55,24 @@ struct Pace {
   private mutating func measure() {
     let now = Time.now
     if lastReading != .zero {
-      let elapsed = max((now - lastReading).nanoseconds, 1)
-      let seats = Int64(work) * Self.claimTime.nanoseconds / elapsed
-      suggestion = Int(min(max(seats, 1), 255))
-      wholePages = UInt8(min(seats / 256, 2 * Int64(wholePages) + 1, 7))
+      let seats = Self.seats(after: work, in: now - lastReading)
+      suggestion = min(seats, 255)
+      wholePages = UInt8(min(seats / 256, 2 * Int(wholePages) + 1, 7))
       sample = min(suggestion, 32)
     }
     lastReading = now
     workSinceRest += work
     work = 0
+  }
+
+  /// The stride for children like these.
+  @inline(never)
+  static func stride(after count: Int, since start: Time) -> UInt8 {
+    UInt8(min(seats(after: count, in: .now - start), 255))
+  }
+
+  private static func seats(after work: Int, in time: Time) -> Int {
+    max(work * Int(claimTime.nanoseconds) / max(Int(time.nanoseconds), 1), 1)
   }
 
   /// It slows down at once, but speeds up by steps, since one quick body proves little.

@@ -2,7 +2,7 @@
 extension Lane {
   static func createQueue(name: CString?, width: UInt32, isLoop: Bool) throws(Code) -> Handle {
     if !isLoop { _ = try Pool.start() }
-    let lane = try Lane(locked: .queue, width: width)
+    let lane = Lane(locked: .queue, width: width, in: try slab.allocate())
     let handle = lane.handle
     lane.fields.host = handle
     var effects = Effects()

@@ -93,6 +93,26 @@ struct Runner: Equatable {
     return fields.pace.isBrisk ? hint : min(hint, Pace.briskStride - 1)
   }
 
+  /// Lets the watcher find a compound whose plan it follows. Returns the time, if it will need it.
+  @inline(__always)
+  func beginPlan(of compound: Handle) -> Time? {
+    show(compound)
+    return fields.pace.isBrisk ? nil : .now
+  }
+
+  @inline(__always)
+  func endPlan(of count: UInt8, begunAt start: Time?) {
+    show(.none)
+    leave()
+    guard let start else { return }
+    lane?.porch.familyStride.store(Pace.stride(after: Int(count), since: start), ordering: .relaxed)
+  }
+
+  @inline(__always)
+  private func show(_ compound: Handle) {
+    if case .worker(let worker) = fields.shift { worker.show(compound, at: fields.depth &+ 1) }
+  }
+
   /// Whether any runner on this thread passes the test, innermost first.
   static func contains(where test: (Runner) -> Bool) -> Bool {
     var next = ThreadState.current.runner
@@ -145,27 +165,20 @@ struct Runner: Equatable {
 
   // MARK: Serving a lane
 
-  @inline(__always)
-  static func serve(locked lane: Lane, within outer: Runner, _ effects: inout Effects)
-    throws(Forked)
-  {
-    try serve(locked: lane, outer.fields.shift, outer: outer, &effects)
-  }
-
   /// Runs the lane's jobs until it has none for this runner, or its turn is over. It
   /// returns with the lane locked, for the caller to publish.
   @inline(never) @_optimize(speed)
   static func serve(
-    locked lane: Lane, _ shift: Shift, outer: Runner? = nil, _ effects: inout Effects
-  )
-    throws(Forked)
-  {
+    locked lane: Lane, _ shift: Shift, outer: Runner? = nil, first: Lane.Job? = nil,
+    _ effects: inout Effects
+  ) throws(Forked) {
     let depth = outer.map { $0.fields.depth &+ 1 } ?? 0
     try enter(lane: lane, shift: shift, depth: depth) { runner throws(Forked) in
       if case .worker(let worker) = shift { worker.show(lane.handle, at: depth) }
       runner.fields.pace.begin(on: lane, within: outer)
       lane.add(runner)
-      while let job = lane.nextJob(for: runner, &effects) {
+      var first = first
+      while let job = first.take() ?? lane.nextJob(for: runner, &effects) {
         runner.fields.tick = Pool.tick
         lane.recruit(&effects)
         lane.unlock()
@@ -208,6 +221,9 @@ struct Runner: Equatable {
     switch job {
     case .claim(let page):
       try runClaim(from: page, &effects)
+    case .ending(let child):
+      child.lock()
+      try child.bodyReturned(on: self, &effects)
     case .task(let task):
       if fields.hasManyTasks { (task.address + 1024).prefetch() }
       if let operation = task.operation {

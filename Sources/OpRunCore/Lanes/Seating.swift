@@ -88,9 +88,7 @@ extension Lane {
     _ effects: inout Effects
   ) throws(Code) -> Admission {
     let lane = try lockFamily(family, of: compound)
-    lane.fields.added += 1
-    lane.fields.departed &+= 1
-    lane.fields.finished[.succeeded] += 1
+    lane.countEndedChildren(1)
     lane.record(promise, &effects)
     lane.publish(&effects)
     return .settled
@@ -135,15 +133,35 @@ extension Lane {
     var flags: Page.Flags = asBarrier ? .barrier : .empty
     if fields.$barrier || asBarrier && last != nil { flags.insert(.held) }
     let capacity = asBarrier ? 1 : Page.seats(in: isLarge ? .largePage : .smallPage)
-    let header = Page.Fields(
-      position: fields.added, capacity: capacity, flags: flags, priority: priority)
-    precondition(MemoryLayout<Page.Fields>.size <= Page.headerSize)
-    let page = try isLarge ? Page(header, in: .largePage) : Page(header, in: .smallPage)
+    let page = Page(
+      address: try (isLarge ? Slab.largePage.allocate() : Slab.smallPage.allocate()).cell)
     if isLarge { page.prefetch() }
-    page.fields.lane = self
-    fields.pages.append(page)
+    append(page, capacity: capacity, flags: flags, priority: priority)
     if asBarrier && !fields.$barrier { fields.barrier = page }
     return page
+  }
+
+  /// The page's cell is new.
+  @inline(__always)
+  func append(_ page: Page, capacity: UInt8, flags: Page.Flags, priority: Int32) {
+    precondition(MemoryLayout<Page.Fields>.size <= Page.headerSize)
+    page.initialize(
+      Page.Fields(position: fields.added, capacity: capacity, flags: flags, priority: priority))
+    page.fields.lane = self
+    fields.pages.append(page)
+  }
+
+  /// For a family that is being unfolded.
+  @inline(__always)
+  func seat(planned child: Operation, on page: Page, isRunning: Bool) {
+    let seat = append(Arrival(child), to: page)
+    _ = child.life.add()
+    child.life.insert(.seated)
+    child.fields.place = seat.packed
+    guard isRunning else { return makePending(seat) }
+    child.life.start()
+    child.life.insert(.slot)
+    (fields.slots, fields.runnerCount) = (1, 1)
   }
 
   @inline(__always)

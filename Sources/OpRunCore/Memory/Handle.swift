@@ -34,6 +34,8 @@ extension Handle {
 protocol Checked: Record {
   static var kind: Handle.Kind { get }
   static var slab: Slab { get }
+  /// Makes the record that a handle stands for, if that was put off. No latch of its kind is held.
+  static func makeReal(_ handle: Handle)
 }
 
 extension Checked {
@@ -52,14 +54,20 @@ extension Checked {
   @inline(__always)
   var handle: Handle { Handle(tag: latch.tag, index: packed) }
 
+  @inline(__always)
+  static func makeReal(_ handle: Handle) {}
+
+  /// For a free cell: the tag of the next record in it.
+  @inline(__always)
+  var nextTag: UInt32 { latch.word.load(ordering: .relaxed) ^ Self.kind.rawValue << 30 }
+
   /// Makes a record, already locked. The store is relaxed, as `unlock` is what publishes it.
   @inline(__always)
-  init(locked fields: Fields, references: UInt32, mayBeLeased: Bool = false) throws(Code) {
+  init(locked fields: Fields, references: UInt32, in space: Slab.Space, mayBeLeased: Bool = false) {
     precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= Self.slab.cellSize)
-    let (cell, lease) = try Self.slab.allocate()
-    self.init(address: cell)
-    let tag = latch.word.load(ordering: .relaxed) | Self.kind.rawValue << 30
-    latch.word.store(tag | TaggedLatch.locked | (mayBeLeased ? lease : 0), ordering: .relaxed)
+    self.init(address: space.cell)
+    let lease = mayBeLeased ? space.lease : 0
+    latch.word.store(nextTag | TaggedLatch.locked | lease, ordering: .relaxed)
     self.references = references
     initialize(fields)
   }
@@ -76,7 +84,13 @@ extension Checked {
   @inline(always)
   init?(locking handle: Handle) {
     self.init(unchecked: handle)
-    guard latch.lock(tag: handle.tag) else { return nil }
+    guard latch.lock(tag: handle.tag) || lockLate(handle) else { return nil }
+  }
+
+  @inline(never)
+  private func lockLate(_ handle: Handle) -> Bool {
+    Self.makeReal(handle)
+    return latch.lock(tag: handle.tag)
   }
 
   /// The same, out of line.
@@ -84,7 +98,7 @@ extension Checked {
   static func lockIfAlive(_ handle: Handle) -> Self? {
     guard let record = Self(unchecked: handle) else { return nil }
     record.address.prefetch()
-    return record.latch.lock(tag: handle.tag) ? record : nil
+    return record.latch.lock(tag: handle.tag) || record.lockLate(handle) ? record : nil
   }
 
   @inline(__always)
@@ -109,6 +123,7 @@ extension Checked {
       if let second, second.tryLock(tag: other.tag) { return (first, second) }
       first.unlock()
       guard one != other else { throw .cycle }
+      makeReal(other)
       guard second?.latch.tag == other.tag else { throw .badHandle }
       backoff.wait()
     }

@@ -19,6 +19,9 @@ enum Slab: Int {
   case operation = 1
   case lane, error, ties, extras, listener, timer, text, smallPage, largePage, details, loop
 
+  /// A cell, and its magazine's `lease`.
+  typealias Space = (cell: UnsafeMutableRawPointer, lease: UInt32)
+
   static var count: Int { 13 }
   /// One to take from, and four to collect in.
   private static var magazines: Int { 5 }
@@ -42,9 +45,8 @@ enum Slab: Int {
   var cellsPerBlock: Int { Arena.blockSize / cellSize }
   var hasHandles: Bool { self == .operation || self == .lane || self == .error }
 
-  /// A cell, and its magazine's `lease`.
   @inline(__always)
-  func allocate() throws(Code) -> (cell: UnsafeMutableRawPointer, lease: UInt32) {
+  func allocate() throws(Code) -> Space {
     let hand = ThreadState.current.cache.map { $0 + rawValue &* Self.magazines }
     let stocked = if let hand, hand.pointee.word != 0 { hand } else { try refill() }
     let word = stocked.pointee.word

@@ -2,6 +2,7 @@ import COpRun
 
 // A compound, seen from its operation. Its children's lane is in Lanes/Family.swift.
 extension Operation {
+  @inline(always)
   static func createCompound(width: UInt32, rules: Rules, _ effects: inout Effects) throws(Code)
     -> Handle
   {
@@ -9,8 +10,8 @@ extension Operation {
     let compound = try Operation(locked: .compound, body: nil, context: nil, references: 1)
     do {
       if rules.contains(.stopsOnSuccess) { _ = try compound.extras() }
-      let children = try Lane.createFamily(of: compound.handle, width: width, rules: rules)
-      compound.work = UInt(children.bits)
+      compound.work = UInt(bitPattern: try Plan(width: width, rules: rules).address)
+      if rules.contains(.stopsOnSuccess) { try compound.makeRoomForWinner() }
     } catch {
       compound.free(&effects)
       throw error
@@ -19,13 +20,36 @@ extension Operation {
     return compound.handle
   }
 
-  /// The handle of its children's lane, which goes bad when they have all ended.
-  @inline(__always)
-  var children: Handle {
-    life.kind == .compound ? Handle(bits: UInt64(work)) : .none
+  @inline(never)
+  private func makeRoomForWinner() throws(Code) {
+    let lane = try Lane.lock(children)
+    do { _ = try lane.details() } catch {
+      lane.destroy()
+      throw error
+    }
+    lane.unlock()
   }
 
-  /// oprun_compound_submit. Needs no latch, and takes only the lane's, which names its owner.
+  /// oprun_compound_submit, if the compound has a plan with room. Needs no latch.
+  @inline(always)
+  static func plan(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, in handle: Handle)
+    throws(Code) -> Bool
+  {
+    guard let compound = Operation(unchecked: handle), compound.plan != nil,
+      compound.latch.lock(tag: handle.tag)
+    else { return false }
+    defer { compound.unlock() }
+    guard compound.life.kind == .compound, let plan = compound.plan else { return false }
+    guard plan.hasRoom, !plan.fields.isRunning else {
+      _ = compound.children
+      return false
+    }
+    try plan.append(body, context, of: handle)
+    return true
+  }
+
+  /// oprun_compound_submit otherwise. Needs no latch, and takes only the lane's, which names its
+  /// owner.
   @inline(always)
   static func submit(
     toCompound handle: Handle, body: oprun_fn?, context: UnsafeMutableRawPointer?,
@@ -110,7 +134,8 @@ extension Operation {
   /// Refuses a queue that a descendant is on (G2).
   @inline(never)
   func checkChildren(mayShare queue: Handle) throws(Code) {
-    guard queue != .none, let lane = Lane.lockIfAlive(children) else { return }
+    guard queue != .none, life.kind == .compound, plan == nil, let lane = Lane.lockIfAlive(children)
+    else { return }
     defer { lane.unlock() }
     if lane.hasGuest(queue.bits) { throw .wouldDeadlock }
   }
@@ -118,7 +143,9 @@ extension Operation {
   /// It has been added. If it has no children by now, it takes none (G3).
   @inline(never)
   func settleChildren(_ effects: inout Effects) {
-    guard let lane = lockChildren() else { return }
+    guard life.kind == .compound, plan?.fields.count ?? 0 == 0, let lane = lockChildren() else {
+      return
+    }
     if lane.fields.added == 0 { lane.fields.flags.insert(.closed) }
     lane.publish(&effects)
   }
@@ -137,11 +164,33 @@ extension Operation {
   /// A compound's body. It unlocks for a while.
   @inline(never) @_optimize(speed)
   func runChildren(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+    var returned: Operation?
+    if let plan, plan.fields.count <= runner.familyStride, runner.mayServeChildren, !Trace.isOn,
+      effects.isEmpty
+    {
+      plan.prefetchFollower()
+      let start = runner.beginPlan(of: handle)
+      let count = plan.fields.count
+      returned = try follow(plan, on: runner)
+      runner.endPlan(of: count, begunAt: start)
+    }
+    if work != 0 { try runFamily(after: returned, on: runner, &effects) }
+  }
+
+  @inline(never) @_optimize(speed)
+  private func runFamily(after returned: Operation?, on runner: Runner, _ effects: inout Effects)
+    throws(Forked)
+  {
     guard let lane = Lane(locking: children) else { return }
     unlock()
     lane.prefetchFollowers()
     lane.open(under: runner.lane, stride: runner.familyStride, &effects)
-    if runner.mayServeChildren { try Runner.serve(locked: lane, within: runner, &effects) }
+    if returned != nil { lane.fields.runnerCount -= 1 }
+    if runner.mayServeChildren {
+      try Runner.serve(
+        locked: lane, runner.fields.shift, outer: runner, first: returned.map { .ending($0) },
+        &effects)
+    }
     // Mostly they have all ended by now, and no chore is needed to say so.
     let summary = lane.endIfIdle(&effects)
     lane.publish(&effects)

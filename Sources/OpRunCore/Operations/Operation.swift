@@ -29,11 +29,13 @@ struct Operation: Checked {
   static var slab: Slab { .operation }
   let address: UnsafeMutableRawPointer
 
-  /// The body, or a compound's handle for its children's lane. It is atomic only so that
-  /// `Compound` may peek at it without the latch, and checks what it read; relaxed is enough.
+  /// The body, or a compound's plan or family. It is atomic so that it can be peeked at without the
+  /// latch, by those who then check what they read. One who finds a sketch's gone sees the new tag.
   var work: UInt {
-    @inline(__always) get { atomic(at: 56).pointee.load(ordering: .relaxed) }
-    @inline(__always) nonmutating set { atomic(at: 56).pointee.store(newValue, ordering: .relaxed) }
+    @inline(__always) get { atomic(at: 56).pointee.load(ordering: .acquiring) }
+    @inline(__always) nonmutating set {
+      atomic(at: 56).pointee.store(newValue, ordering: .releasing)
+    }
   }
 
   var life: Lifecycle {
@@ -48,13 +50,23 @@ struct Operation: Checked {
   @inline(__always)
   init(
     locked kind: Lifecycle.Kind, body: oprun_fn?, context: UnsafeMutableRawPointer?,
-    references: UInt32
-  ) throws(Code) {
+    references: UInt32, in space: Slab.Space
+  ) {
     precondition(MemoryLayout<Fields>.size == 48)
-    try self.init(
-      locked: Fields(life: Lifecycle(kind), context: context), references: references,
+    self.init(
+      locked: Fields(life: Lifecycle(kind), context: context), references: references, in: space,
       mayBeLeased: kind == .plain || kind == .compound)
     work = unsafeBitCast(body, to: UInt.self)
+  }
+
+  @inline(__always)
+  init(
+    locked kind: Lifecycle.Kind, body: oprun_fn?, context: UnsafeMutableRawPointer?,
+    references: UInt32
+  ) throws(Code) {
+    self.init(
+      locked: kind, body: body, context: context, references: references,
+      in: try Self.slab.allocate())
   }
 
   init(address: UnsafeMutableRawPointer) { self.address = address }

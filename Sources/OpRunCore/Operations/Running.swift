@@ -77,7 +77,7 @@ extension Operation {
   }
 
   @inline(never)
-  private func bodyReturned(on runner: Runner, _ effects: inout Effects) throws(Forked) {
+  func bodyReturned(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     runner.didStart()
     let isOver = life.lift(.body) == .end
     Trace.record(.bodyReturned, self)

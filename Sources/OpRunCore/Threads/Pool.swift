@@ -76,7 +76,7 @@ enum Pool {
 
   @inline(never)
   private static func makeCommonLane() throws(Code) -> Lane {
-    let lane = try Lane(locked: .empty, width: 0)
+    let lane = Lane(locked: .empty, width: 0, in: try Lane.slab.allocate())
     lane.unlock()
     let race = bulletin.commonLane.compareExchange(
       expected: 0, desired: lane.packed, ordering: .acquiringAndReleasing)

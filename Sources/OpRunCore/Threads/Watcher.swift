@@ -134,6 +134,7 @@ struct Watcher {
     Worker.forEach(below: slots) { worker in
       for depth in 0...Runner.deepestFamily where worker.lane(at: depth) != visited {
         let handle = worker.lane(at: depth)
+        Operation.shareChildren(of: handle, &effects)
         guard let lane = Lane.lockIfAlive(handle) else { continue }
         visited = handle
         if lane.rescue(&effects) { isActive = true } else { wantsCensus = true }

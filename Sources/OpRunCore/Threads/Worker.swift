@@ -132,7 +132,7 @@ struct Worker: Chained {
     }
   }
 
-  /// Tells the watcher which lane it serves at this depth of compounds.
+  /// Tells the watcher which lane it serves at this depth of compounds, or whose plan it follows.
   @inline(__always)
   func show(_ lane: Handle, at depth: Int) {
     fields.lanes[depth].store(lane.bits, ordering: .relaxed)
