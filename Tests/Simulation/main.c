@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model.h"
 #include "simulator.h"
 
 static const char usage[] =
@@ -54,17 +55,17 @@ static void list(const Scenario *scenarios, FILE *file) {
 
 static uint64_t number(const char *text) { return strtoull(text, NULL, 10); }
 
+static const Scenario *const explorable[] = {small_scenarios, nest_scenarios, plan_scenarios,
+                                             lease_scenarios};
+
 int main(int count, char **words) {
   if (count == 2 && !strcmp(words[1], "list")) {
-    list(small_scenarios, stdout);
-    list(lease_scenarios, stdout);
-    list(plan_scenarios, stdout);
+    for (unsigned i = 0; i < COUNT(explorable); i++) list(explorable[i], stdout);
     return 0;
   }
   program = words[0];
-  if (count >= 4) scenario = find_scenario(small_scenarios, words[2]);
-  if (count >= 4 && !scenario) scenario = find_scenario(lease_scenarios, words[2]);
-  if (count >= 4 && !scenario) scenario = find_scenario(plan_scenarios, words[2]);
+  for (unsigned i = 0; count >= 4 && !scenario && i < COUNT(explorable); i++)
+    scenario = find_scenario(explorable[i], words[2]);
   if (count >= 4 && !scenario) scenario = find_scenario(large_scenarios, words[2]);
   const char *command = scenario ? words[1] : "";
   narrating = !strcmp(command, "replay");

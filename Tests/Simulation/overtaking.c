@@ -1,4 +1,4 @@
-// A lone runner claims several pages of a quick backlog at once. That claim must end early, or
+// A lone runner claims several pages of a quick backlog at once. That must not let
 // more than a few hundred operations go out of turn (Q2). A preempted runner can be passed by any
 // number, so these are explored only for their variants, and never sampled.
 #include <sched.h>
@@ -63,6 +63,7 @@ static bool second_runner_came;
 // The backlog stays shallow until the turning point. From there the runners go in step.
 static void run_beside_another(oprun_op *op, void *place) {
   REQUIRE(started <= (uintptr_t)place + MOST_OUT_OF_TURN, "Q2: too many later ones went first");
+  REQUIRE((uintptr_t)place <= started + MOST_OUT_OF_TURN, "Q2: one overtook too many");
   if (!first_runner) first_runner = current;
   second_runner_came |= current != first_runner;
   if (started < turning_point) submit_many(run_beside_another, 1);

@@ -163,7 +163,8 @@ typedef struct {
 } Scenario;
 
 #define SCENARIO(name) {#name, name}
-extern const Scenario small_scenarios[], lease_scenarios[], plan_scenarios[], large_scenarios[];
+extern const Scenario small_scenarios[], nest_scenarios[], plan_scenarios[], lease_scenarios[],
+    large_scenarios[];
 static inline unsigned variant(unsigned count) { return decide(VARIANT, count); }
 pthread_t start_rival(void (*action)(void));
 // Seeds the calling thread, and picks how many CPUs there are.

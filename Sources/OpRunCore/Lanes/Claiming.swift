@@ -21,6 +21,7 @@ extension Lane {
     }
     if let task = fields.due.popFirst() { return .task(task) }
     runner.fields.owesClaim = false
+    guard runner.fields.next?.hasLongClaim != true else { return nil }
     return canStart(&effects) ? .claim(claim(for: runner)) : nil
   }
 
@@ -82,8 +83,7 @@ extension Lane {
     return (page, priority)
   }
 
-  /// Each visit to the lane takes its cache line from whoever is adding to it. A second runner
-  /// would overtake all of these (Q2).
+  /// Each visit to the lane takes its cache line from whoever is adding to it.
   @inline(never)
   private func claimWholePages(after first: Page, for runner: Runner) {
     guard fields.runnerCount == 1, fields.width == 1 || !couldUseRunner(beyond: 1), !first.isRanked

@@ -44,6 +44,9 @@ struct Porch: ~Copyable {
   /// The stride that the last family under this lane reached. Only a hint, so relaxed.
   let familyStride = Atomic<UInt8>(1)
 
+  /// Whether a sweep's first pass took in the running compounds. It belongs to that sweep.
+  var isSweptInDepth = false
+
   /// The run list's latch guards this.
   var chain = ChainLinks<Lane>()
 

@@ -42,9 +42,9 @@ extension Lane {
     if fields.width == 1 || has(.onLoop) || hasLongClaim { haltRunners() }
   }
 
-  /// Only a lone runner has one, and it ends when another comes (Q2).
+  /// Only a lone runner has one. Until it ends no other may claim, and overtake it all (Q2).
   @inline(__always)
-  private var hasLongClaim: Bool { fields.runners?.fields.wholePages ?? 0 > 0 }
+  private var hasLongClaim: Bool { fields.runners?.hasLongClaim == true }
 
   /// Its work is so short that a second runner would only get in the way of the first.
   @inline(__always) var isBrisk: Bool { fields.stride >= Pace.briskStride }
@@ -78,7 +78,9 @@ extension Lane {
 
   @inline(never)
   private func recruitOnPool(_ effects: inout Effects) {
-    guard fields.runnerCount < fields.width, hasTasks || canStart(&effects) else { return }
+    guard fields.runnerCount < fields.width, !hasLongClaim, hasTasks || canStart(&effects) else {
+      return
+    }
     Pool.list(self, isAlone: fields.runnerCount == 0, isAgain: has(.listed), &effects)
     fields.flags.insert(fields.runnerCount == 0 ? .listed | .listedAlone : .listed)
   }
@@ -115,7 +117,6 @@ extension Lane {
 
   @inline(__always)
   func add(_ runner: Runner) {
-    if hasLongClaim { haltRunners() }
     runner.fields.next = fields.runners
     fields.runners = runner
     fields.runnerCount &+= 1

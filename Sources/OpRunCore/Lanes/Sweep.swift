@@ -15,6 +15,9 @@ struct Sweep: Queued {
 // Stopping all of a lane's operations. It takes two passes over the whole nest: first what has not
 // started, then what runs. The other way round, a body that heeds its cancel would free a slot for
 // an operation that the sweep has yet to reach (G6).
+//
+// A lane is `sweeping` until all below it are stopped too. So whoever stops a compound and finds
+// that mark cannot rely on it yet, and goes through the lane as well.
 extension Lane {
   /// From now on nothing starts, and newcomers are cancelled.
   func stop(_ extent: Flags, reason: Failure?, by stopper: Stopper, _ effects: inout Effects) {
@@ -26,29 +29,25 @@ extension Lane {
       details.fields.reason = reason.held()
     }
     if stopper == .program { effects.flags.insert(.cancelling) }
-    guard !has(.sweeping) else {
-      if stopper == .program { joinSweep(&effects) }
-      return
-    }
+    guard !has(.sweeping) else { return }
     fields.flags.insert(.sweeping)
     fields.holds += 1
     effects.sweep(self)
   }
 
-  /// Whoever is sweeping it may have yet to reach some of its operations.
   func joinSweep(_ effects: inout Effects) {
     if has(.sweeping) && !has(.abandoned | .ended) { effects.sweepAlongside(self) }
   }
 
   /// Needs no latch.
   func sweepUnstarted(_ effects: inout Effects) {
-    _ = sweep(includingRunning: false, &effects)
+    porch.isSweptInDepth = sweep(includingRunning: false, &effects) != .empty
     effects.sweepAgain(self)
   }
 
   /// Needs no latch.
   func sweepRunning(_ effects: inout Effects) {
-    let extent = sweep(includingRunning: true, &effects)
+    let extent = porch.isSweptInDepth ? sweep(includingRunning: true, &effects) : .empty
     lock()
     guard extent == fields.flags & (.stopsRunning | .abandoned) else {
       // Another thread has stopped it further meanwhile.
@@ -86,7 +85,9 @@ extension Lane {
       if isCompound && stop == .abandoned {
         operation.stopChildren(by: .runtime, isAbandoned: true, &effects)
       }
-      if !includingRunning, extent != .empty, operation.life.stop.isCancel,
+      // Stopping it again will do nothing, so it will not join a sweep of its own accord.
+      if !includingRunning, extent != .empty,
+        operation.life.stop.isCancel || operation.life.isFinished,
         let family = Lane.lockIfAlive(operation.children)
       {
         family.joinSweep(&effects)

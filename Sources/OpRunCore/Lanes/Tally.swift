@@ -31,6 +31,8 @@ extension Runner {
     fields.pace.isBrisk = lane.isBrisk
   }
 
+  @inline(__always) var hasLongClaim: Bool { fields.wholePages > 0 && !fields.isStalled }
+
   func seats(on page: Page) -> BitSet { page == fields.page ? fields.seats : page.allSeats }
 
   /// Visits the pages of its claim, which may be freed meanwhile.

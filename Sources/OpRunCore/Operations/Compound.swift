@@ -209,6 +209,7 @@ extension Operation {
   func stopChildren(by stopper: Stopper, isAbandoned: Bool = false, _ effects: inout Effects) {
     guard let lane = lockChildren() else { return }
     let reason = fields.extras?.fields.reason
+    if !isAbandoned { lane.joinSweep(&effects) }
     lane.stop(isAbandoned ? .abandoned : .stopsRunning, reason: reason, by: stopper, &effects)
     lane.publish(&effects)
   }

@@ -1,0 +1,74 @@
+// A cancel of `outer`, while another thread is stopping it or `inner` for some other reason (G6).
+#include "model.h"
+#include "simulator.h"
+
+static oprun_op *outer, *inner, *outer_trigger, *inner_trigger, *victim;
+
+static oprun_op *promise_in(oprun_op *compound) {
+  oprun_op *promise = oprun_op_create_promise();
+  MUST(oprun_compound_add(compound, promise, NULL));
+  return promise;
+}
+
+static void begin(int32_t outer_policy, int32_t inner_policy) {
+  outer = oprun_compound_create(OPRUN_UNLIMITED, outer_policy);
+  inner = oprun_compound_create(OPRUN_UNLIMITED, inner_policy);
+  outer_trigger = promise_in(outer);
+  inner_trigger = promise_in(inner);
+  victim = promise_in(inner);
+}
+
+static void race(void (*first)(void), void (*second)(void)) {
+  MUST(oprun_compound_add(outer, inner, NULL));
+  MUST(oprun_queue_add(oprun_queue_create(NULL, OPRUN_SERIAL), outer));
+  driver_settle();
+  pthread_t rival = start_rival(second);
+  exploring = true;
+  first();
+  pthread_join(rival, NULL);
+  exploring = false;
+  REQUIRE(oprun_op_wait(outer, OPRUN_FOREVER) == OPRUN_E_FAILED, "G6: the compound did not fail");
+}
+
+static void fail_outer_trigger(void) { (void)oprun_op_fail(outer_trigger, "test", 1, NULL); }
+static void fail_inner_trigger(void) { (void)oprun_op_fail(inner_trigger, "test", 1, NULL); }
+
+static void cancel(void) {
+  if (oprun_op_cancel(outer) == OPRUN_OK)
+    REQUIRE(oprun_op_finish(victim, NULL) != OPRUN_OK, "G6: outlived its compound's cancel");
+}
+
+static void fail_and_cancel(void) {
+  fail_outer_trigger();
+  cancel();
+}
+
+static void cancel_against_two_policies(void) {
+  begin(OPRUN_CANCEL_ON_ERROR, OPRUN_CANCEL_ON_ERROR);
+  race(fail_inner_trigger, fail_and_cancel);
+}
+
+static void cancel_against_failed_need(void) {
+  begin(OPRUN_RUN_ALL, OPRUN_RUN_ALL);
+  outer_trigger = oprun_op_create_promise();
+  MUST(oprun_op_needs(inner, outer_trigger));
+  race(fail_outer_trigger, cancel);
+}
+
+static void check_inner_is_stopped(oprun_op *handled, void *unused) {
+  REQUIRE(oprun_op_is_cancelled(inner), "G6: a handler ran while descendants could start");
+}
+
+// Its fault needs two preemptions.
+static void cancel_against_stop_on_error(void) {
+  begin(OPRUN_STOP_ON_ERROR, OPRUN_RUN_ALL);
+  MUST(oprun_op_on_cancel(promise_in(outer), check_inner_is_stopped, NULL));
+  race(fail_outer_trigger, cancel);
+}
+
+const Scenario nest_scenarios[] = {
+    SCENARIO(cancel_against_two_policies),
+    SCENARIO(cancel_against_failed_need),
+    SCENARIO(cancel_against_stop_on_error),
+    {0},
+};
