@@ -60,12 +60,13 @@ extension Lane {
 
   /// Whether one more runner would help, if it has this many. Brisk work must be so deep that each
   /// has whole pages to itself. Along edges, a second would only find what the first has yet to
-  /// unblock. Nor should it take the CPU of a thread that is still adding.
+  /// unblock. Nor should it take the CPU of a thread that is still adding, or fight a runner whose
+  /// tiny bodies add more.
   @inline(__always)
   func couldUseRunner(beyond count: UInt16) -> Bool {
     count == 0 || !isBrisk
       || fields.seated > 4 &* UInt32(fields.stride) &* UInt32(count)
-        && !has(.hasEdges | .suspended) && !hasTasks && (has(.watched) || Pool.cpus > count &+ 1)
+        && !has(.hasEdges | .suspended) && !hasTasks && (has(.watched) && fields.runners?.fields.isFed != true || Pool.cpus > count &+ 1)
   }
 
   /// Asks for a runner if it could use one.
@@ -117,6 +118,7 @@ extension Lane {
 
   @inline(__always)
   func add(_ runner: Runner) {
+    runner.fields.added = UInt16(truncatingIfNeeded: fields.added)
     runner.fields.next = fields.runners
     fields.runners = runner
     fields.runnerCount &+= 1

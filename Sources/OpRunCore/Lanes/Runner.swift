@@ -41,6 +41,9 @@ struct Runner: Equatable {
     var wholePages: UInt8 = 0
     var tick: UInt32 = 0
     var isStalled = false
+    /// The low bits of how many the lane had taken at its last claim, and whether that was news.
+    var added: UInt16 = 0
+    var isFed = false
 
     // Written by its own thread, and read under the lane's latch. The outcomes are relaxed, as
     // they are counted under the operation's latch, through which a reader learnt of the end.

@@ -26,6 +26,8 @@ private struct Arrival {
 /// What is left to do for an operation that has got its seats.
 enum Admission {
   case settled, unsettled
+  /// Only its observers have yet to hear that nothing holds it back.
+  case ready
   /// A lane is stopped, and so cancels newcomers.
   case stopped
 }
@@ -78,7 +80,7 @@ extension Lane {
     child.fields.extras?.fields.memberSeat = child.seat
     child.fields.place = ownSeat.packed
     child.life.insert(.needsPermit)
-    return own.has(.stopped) ? .stopped : admission
+    return own.has(.stopped) ? .stopped : admission == .ready ? .unsettled : admission
   }
 
   /// It needs no seat; only its outcome counts.
@@ -205,7 +207,10 @@ extension Lane {
       if !has(.suspended | .unopened) && (fields.activeCount == 0 || !isBrisk) { recruit(&effects) }
     }
     if has(.stopped) { return .stopped }
-    return isPending && !life.has(.errands | .observed) ? .settled : .unsettled
+    guard isPending else { return .unsettled }
+    guard life.has(.errands | .observed) else { return .settled }
+    let mayWait = hasDependencies || has(.unopened) || page.fields.flags.contains(.held)
+    return mayWait || life.has(.errands) ? .unsettled : .ready
   }
 
   @inline(__always)

@@ -27,6 +27,9 @@ extension Runner {
     fields.page = page
     fields.halt = lane.halt
     fields.tally = Tally()
+    let added = UInt16(truncatingIfNeeded: lane.fields.added)
+    fields.isFed = added != fields.added && lane.fields.stride >= 2 * Pace.briskStride
+    fields.added = added
     fields.pace.isUnlimited = lane.fields.width == .max
     fields.pace.isBrisk = lane.isBrisk
   }

@@ -133,7 +133,7 @@ enum Arena {
       let block = block(holding: start)
       if block.fields.free.isEmpty { stock(block) }
       block.fields.free.formUnion(magazine.cells)
-      block.fields.isIdle = block.fields.free == BitSet(below: block.slab.cellsPerBlock)
+      block.fields.isIdle = block.isAllFree
       if block.fields.isIdle { state.idleBlocks += 1 }
     }
     let hasNewSurplus = !hadSurplus && state.idleBlocks >= surplusBlocks
@@ -248,6 +248,11 @@ enum Arena {
     }
 
     var slab: Slab { Slab(rawValue: Int(fields.slab.load(ordering: .relaxed))).unsafelyUnwrapped }
+
+    /// Its first 16 cells mostly settle it.
+    var isAllFree: Bool {
+      fields.free[word: 0] & 0xffff == 0xffff && fields.free == BitSet(below: slab.cellsPerBlock)
+    }
 
     @inline(__always)
     func belongs(to slab: Slab) -> Bool { fields.slab.load(ordering: .relaxed) == slab.rawValue }

@@ -16,6 +16,9 @@ struct BitSet {
     (0..<4).allSatisfy { left.words[$0] == right.words[$0] }
   }
 
+  /// At least a quarter of `count`, and much quicker.
+  var roughCount: Int { (words[0] | words[1] | words[2] | words[3]).nonzeroBitCount }
+
   subscript(word index: Int) -> UInt64 {
     get { words[index] }
     set { words[index] = newValue }

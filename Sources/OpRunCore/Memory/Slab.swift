@@ -160,7 +160,7 @@ enum Slab: Int {
     let count = Int(ThreadState.current.returns) + 1
     returns[count - 1] = magazine
     ThreadState.current.returns = UInt32(count)
-    guard count == Self.mostReturns || 4 * magazine.cells.count >= cellsPerBlock else { return }
+    guard count == Self.mostReturns || magazine.cells.roughCount >= 8 else { return }
     Arena.giveBack(UnsafeBufferPointer(start: returns, count: count))
     returns.update(repeating: Magazine(), count: count)
     ThreadState.current.returns = 0

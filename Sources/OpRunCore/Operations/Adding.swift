@@ -4,13 +4,14 @@ extension Operation {
   /// The second half of every add, once the operation has its seats.
   @inline(__always)
   func didAdd(_ admission: Admission, _ effects: inout Effects) {
-    if admission != .settled { settleIn(isStopped: admission == .stopped, &effects) }
+    if admission != .settled { settleIn(admission, &effects) }
   }
 
   @inline(never)
-  private func settleIn(isStopped: Bool, _ effects: inout Effects) {
+  private func settleIn(_ admission: Admission, _ effects: inout Effects) {
+    if admission == .ready { return announce(OPRUN_READY, &effects) }
     if life.phase == .queued && life.stop != .none { return endAttempt(&effects) }
-    if isStopped {
+    if admission == .stopped {
       // A child with `on` may have met a queue that is stopped, which is not its compound's doing.
       let isCompounds = parent != .none && memberLane?.halt.contains(.stopped) == true
       try? stop(
@@ -19,7 +20,7 @@ extension Operation {
     }
     if life.has(.dependencies) { watchDependencies() }
     proceed(&effects)
-    announceState(&effects)
+    if life.has(.blockers) { announceState(&effects) }
     route(&effects)
   }
 
