@@ -25,6 +25,7 @@ enum Arena {
     let latch: Latch
     /// For each slab, the blocks that have free cells. Atomic only for `prefetchNextBlock`.
     let stocks: InlineArray<13, Atomic<UInt32>>
+    var lastInStock: InlineArray<13, Block?>
     var idleBlocks: Int32
     var uncut: UnsafeMutableRawPointer?
 
@@ -131,9 +132,10 @@ enum Arena {
     for magazine in magazines {
       guard let start = magazine.start, !magazine.cells.isEmpty else { continue }
       let block = block(holding: start)
-      if block.fields.free.isEmpty { stock(block) }
+      let isInStock = !block.fields.free.isEmpty
       block.fields.free.formUnion(magazine.cells)
       block.fields.isIdle = block.isAllFree
+      if !isInStock { stock(block) }
       if block.fields.isIdle { state.idleBlocks += 1 }
     }
     let hasNewSurplus = !hadSurplus && state.idleBlocks >= surplusBlocks
@@ -191,9 +193,17 @@ enum Arena {
     }
   }
 
+  /// One that is partly in use goes last, which gives the rest of its cells time to come back.
   private static func stock(_ block: Block) {
-    block.fields.next = state[block.slab]
-    state[block.slab] = block
+    let (slab, first) = (block.slab, state[block.slab])
+    if first == nil || block.fields.isIdle {
+      (block.fields.next, state[slab]) = (first, block)
+      guard first == nil else { return }
+    } else {
+      block.fields.next = nil
+      state.lastInStock[slab.rawValue]?.fields.next = block
+    }
+    state.lastInStock[slab.rawValue] = block
   }
 
   @inline(never)

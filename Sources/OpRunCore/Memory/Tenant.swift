@@ -18,13 +18,14 @@ struct Ticket: Equatable {
   }
 }
 
-/// Tells a stream from a trickle, by the time between two steps from block to block.
+/// Tells a stream from a trickle, by the time between two steps from block to block. One pause does
+/// not end a stream.
 struct Cadence {
   private var last: Time
   private(set) var streak: Int
 
   mutating func step(at now: Time) {
-    if last != .never { streak = now - last < Tenant.patience ? streak + 1 : 0 }
+    if last != .never { streak = now - last < Tenant.patience ? min(streak + 1, 8) : streak / 2 }
     last = now
   }
 
