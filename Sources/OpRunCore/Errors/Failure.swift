@@ -9,7 +9,10 @@ struct Failure: Packable {
 
   /// Codes are negative, and indices are not.
   @inline(__always)
-  var record: ErrorRecord? { Int32(bitPattern: packed) < 0 ? nil : ErrorRecord(packed: packed) }
+  var isRecord: Bool { Int32(bitPattern: packed) > 0 }
+
+  @inline(__always)
+  var record: ErrorRecord? { isRecord ? ErrorRecord(packed: packed) : nil }
 
   @inline(__always)
   var handle: Handle { record?.handle ?? Handle(tag: Self.fixedTag, index: packed) }

@@ -228,11 +228,12 @@ struct Runner: Equatable {
       child.lock()
       try child.bodyReturned(on: self, &effects)
     case .task(let task):
-      if fields.hasManyTasks { (task.address + 1024).prefetch() }
       if let operation = task.operation {
+        if fields.hasManyTasks { operation.prefetchFollower() }
         try operation.runDue(on: self, &effects)
-      } else {
-        try task.listener?.run(on: self, &effects)
+      } else if let listener = task.listener {
+        if fields.hasManyTasks { listener.prefetchFollower() }
+        try listener.run(on: self, &effects)
       }
       fields.pace.work &+= 1
     }

@@ -96,8 +96,12 @@ struct Tenant {
     guard ThreadState.current.leasing.streak > 0, ProcessFence.isAvailable,
       let tenant = ThreadState.current.tenant ?? enrol()
     else { return nil }
-    if now - tenant.ticket.start > term { tenant.renew(at: now) }
+    tenant.renewIfOld(at: now)
     return tenant.ticket
+  }
+
+  func renewIfOld(at now: Time) {
+    if now - ticket.start > Self.term { renew(at: now) }
   }
 
   private func renew(at time: Time) {

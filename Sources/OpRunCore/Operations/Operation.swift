@@ -220,7 +220,7 @@ struct Operation: Checked {
     destroy()
   }
 
-  @inline(__always) var hasParts: Bool { fields.$extras || fields.$error }
+  @inline(__always) var hasParts: Bool { fields.$extras || fields.error?.isRecord == true }
 
   @inline(never)
   private func freeParts(_ effects: inout Effects) {
