@@ -31,9 +31,8 @@ extension Effects {
   @inline(never)
   mutating func refuseHandle(_ code: Code, in function: StaticString = #function) -> OpaquePointer?
   {
-    _ = refuse(code, in: function)
-    platform_set_errno(code.errno)
-    return nil
+    try? perform()
+    return OpRunCore.refuseHandle(code, in: function)
   }
 }
 
@@ -61,6 +60,14 @@ func handle(_ function: StaticString = #function, _ body: (inout Effects) throws
   } catch {
     return effects.refuseHandle(error, in: function)
   }
+}
+
+/// The same, for one that has no effects.
+@inline(__always)
+func handle(_ function: StaticString = #function, _ body: () throws(Code) -> Handle)
+  -> OpaquePointer?
+{
+  do { return try body().pointer } catch { return refuseHandle(error, in: function) }
 }
 
 /// For a call on one locked operation.
@@ -122,6 +129,13 @@ func refuse(_ code: Code, in function: StaticString) -> oprun_code {
   }
   platform_set_errno(errno)
   return code.rawValue
+}
+
+@inline(never)
+func refuseHandle(_ code: Code, in function: StaticString = #function) -> OpaquePointer? {
+  _ = refuse(code, in: function)
+  platform_set_errno(code.errno)
+  return nil
 }
 
 /// Destroys the value that a call replaced or refused, and returns that call's code.

@@ -44,7 +44,7 @@ public func oprun_last_refusal() -> oprun_code {
 public func oprun_error_create(
   _ domain: UnsafePointer<CChar>?, _ code: Int64, _ message: UnsafePointer<CChar>?
 ) -> OpaquePointer? {
-  let created = handle { _ throws(Code) in
+  let created = handle { () throws(Code) in
     try ErrorRecord.create(domain: domain, code: code, message: message)
   }
   return created ?? Failure(Code(rawValue: oprun_last_refusal()) ?? .noMemory).handle.pointer
@@ -82,7 +82,7 @@ public func oprun_error_set_payload(
 @_cdecl("oprun_error_retain") @implementation
 public func oprun_error_retain(_ error: OpaquePointer?) -> OpaquePointer? {
   guard Failure.fixedCode(Handle(error)) == nil else { return error }
-  return handle { _ throws(Code) in try ErrorRecord.retain(Handle(error)) }
+  return handle { () throws(Code) in try ErrorRecord.retain(Handle(error)) }
 }
 
 @_cdecl("oprun_error_release") @implementation

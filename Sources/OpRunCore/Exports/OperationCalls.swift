@@ -6,19 +6,19 @@ import COpRun
 public func oprun_op_create(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
 {
-  handle { _ throws(Code) in try Operation.create(.plain, body: body, context: context) }
+  handle { () throws(Code) in try Operation.create(.plain, body: body, context: context) }
 }
 
 @_cdecl("oprun_op_create_async") @implementation
 public func oprun_op_create_async(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
 {
-  handle { _ throws(Code) in try Operation.create(.async, body: required(body), context: context) }
+  handle { () throws(Code) in try Operation.create(.async, body: required(body), context: context) }
 }
 
 @_cdecl("oprun_op_create_promise") @implementation
 public func oprun_op_create_promise() -> OpaquePointer? {
-  handle { _ throws(Code) in
+  handle { () throws(Code) in
     _ = try Pool.commonLane()
     return try Operation.create(.promise, body: nil, context: nil)
   }
@@ -26,21 +26,23 @@ public func oprun_op_create_promise() -> OpaquePointer? {
 
 @_cdecl("oprun_op_retain") @implementation
 public func oprun_op_retain(_ op: OpaquePointer?) -> OpaquePointer? {
-  handle { _ throws(Code) in try Operation.retain(Handle(op)) }
+  handle { () throws(Code) in try Operation.retain(Handle(op)) }
 }
 
 @_cdecl("oprun_op_release") @implementation @_optimize(speed)
 public func oprun_op_release(_ op: OpaquePointer?) -> oprun_code {
-  guard op != nil else { return 0 }
-  guard let operation = Operation(locking: Handle(op)) else {
-    return refuse(.badHandle, in: #function)
+  guard let operation = Operation(lockingQuickly: Handle(op)) else {
+    return op == nil ? 0 : release(nil, Handle(op))
   }
-  return operation.releaseQuietly() ? 0 : releaseWithEffects(operation)
+  return operation.releaseQuietly() ? 0 : release(operation, Handle(op))
 }
 
 @inline(never)
-private func releaseWithEffects(_ operation: Operation) -> oprun_code {
-  status("oprun_op_release") { effects throws(Code) in try operation.release(&effects) }
+private func release(_ locked: Operation?, _ handle: Handle) -> oprun_code {
+  status("oprun_op_release") { effects throws(Code) in
+    let operation = if let locked { locked } else { try Operation.lock(handle) }
+    try operation.release(&effects)
+  }
 }
 
 @_cdecl("oprun_op_set_name") @implementation
@@ -133,15 +135,21 @@ public func oprun_op_on_complete(
   _ op: OpaquePointer?, _ on: OpaquePointer?, _ completion: oprun_completion_fn?,
   _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  var effects = Effects()
-  do {
-    let operation = try Operation.lockInLine(Handle(op))
+  if on == nil, let completion, let operation = Operation(lockingQuickly: Handle(op)) {
     defer { operation.unlock() }
-    try operation.onComplete(required(completion), context, on: Handle(on), &effects)
-  } catch {
-    return effects.refuse(error)
+    if operation.onCompleteQuickly(completion, context) { return 0 }
   }
-  return effects.succeed()
+  return onComplete(op, on, completion, context)
+}
+
+@inline(never)
+private func onComplete(
+  _ op: OpaquePointer?, _ on: OpaquePointer?, _ completion: oprun_completion_fn?,
+  _ context: UnsafeMutableRawPointer?
+) -> oprun_code {
+  status(operation: op, "oprun_op_on_complete") { operation, effects throws(Code) in
+    try operation.onComplete(required(completion), context, on: Handle(on), &effects)
+  }
 }
 
 @_cdecl("oprun_op_observe") @implementation
@@ -253,8 +261,8 @@ public func oprun_op_parent(_ op: OpaquePointer?) -> OpaquePointer? {
 
 @_cdecl("oprun_compound_create") @implementation @_optimize(speed)
 public func oprun_compound_create(_ width: UInt32, _ policy: Int32) -> OpaquePointer? {
-  handle { effects throws(Code) in
-    try Operation.createCompound(width: width, rules: Rules(policy: policy), &effects)
+  handle { () throws(Code) in
+    try Operation.createCompound(width: width, rules: Rules(policy: policy))
   }
 }
 
@@ -271,17 +279,18 @@ public func oprun_compound_add(
 public func oprun_compound_submit(
   _ compound: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  do {
-    if try Operation.plan(body, context, in: Handle(compound)) { return 0 }
-  } catch {
-    return refuse(error, in: #function)
+  if let operation = Operation(unchecked: Handle(compound)), operation.plan != nil,
+    operation.latch.tryQuickly(tag: Handle(compound).tag)
+  {
+    defer { operation.unlock() }
+    if operation.planQuickly(.init(body: body, context: context), as: Handle(compound)) { return 0 }
   }
-  return submit(body, context, toFamilyOf: Handle(compound))
+  return submit(body, context, toCompound: Handle(compound))
 }
 
 @inline(never) @_optimize(speed)
 private func submit(
-  _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, toFamilyOf compound: Handle
+  _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, toCompound compound: Handle
 )
   -> oprun_code
 {

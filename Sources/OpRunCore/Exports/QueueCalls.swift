@@ -5,12 +5,12 @@ import CPlatform
 
 @_cdecl("oprun_queue_create") @implementation
 public func oprun_queue_create(_ name: UnsafePointer<CChar>?, _ width: UInt32) -> OpaquePointer? {
-  handle { _ throws(Code) in try Lane.createQueue(name: name, width: width, isLoop: false) }
+  handle { () throws(Code) in try Lane.createQueue(name: name, width: width, isLoop: false) }
 }
 
 @_cdecl("oprun_queue_retain") @implementation
 public func oprun_queue_retain(_ queue: OpaquePointer?) -> OpaquePointer? {
-  handle { _ throws(Code) in
+  handle { () throws(Code) in
     let lane = try Lane.lockQueue(Handle(queue))
     defer { lane.unlock() }
     try lane.addReference()
@@ -187,7 +187,7 @@ public func oprun_queue_current() -> OpaquePointer? {
 
 @_cdecl("oprun_loop_create") @implementation
 public func oprun_loop_create(_ name: UnsafePointer<CChar>?, _ width: UInt32) -> OpaquePointer? {
-  handle { _ throws(Code) in try Lane.createQueue(name: name, width: width, isLoop: true) }
+  handle { () throws(Code) in try Lane.createQueue(name: name, width: width, isLoop: true) }
 }
 
 @_cdecl("oprun_loop_adopt") @implementation

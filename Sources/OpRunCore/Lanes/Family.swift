@@ -20,6 +20,7 @@ struct Rules: FlagSet {
 }
 
 extension Rules {
+  @inline(always)
   init(policy: Int32) throws(Code) {
     switch Int(policy) {
     case OPRUN_RUN_ALL: self = .gathersErrors

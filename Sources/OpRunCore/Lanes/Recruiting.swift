@@ -66,7 +66,8 @@ extension Lane {
   func couldUseRunner(beyond count: UInt16) -> Bool {
     count == 0 || !isBrisk
       || fields.seated > 4 &* UInt32(fields.stride) &* UInt32(count)
-        && !has(.hasEdges | .suspended) && !hasTasks && (has(.watched) && fields.runners?.fields.isFed != true || Pool.cpus > count &+ 1)
+        && !has(.hasEdges | .suspended) && !hasTasks
+        && (has(.watched) && fields.runners?.fields.isFed != true || Pool.cpus > count &+ 1)
   }
 
   /// Asks for a runner if it could use one.

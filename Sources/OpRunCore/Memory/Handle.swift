@@ -87,6 +87,13 @@ extension Checked {
     guard latch.lock(tag: handle.tag) || lockLate(handle) else { return nil }
   }
 
+  /// It may fail for a good handle. It makes no call, so a small caller needs no stack frame.
+  @inline(always)
+  init?(lockingQuickly handle: Handle) {
+    self.init(unchecked: handle)
+    guard latch.tryQuickly(tag: handle.tag) else { return nil }
+  }
+
   @inline(never)
   private func lockLate(_ handle: Handle) -> Bool {
     Self.makeReal(handle)

@@ -47,8 +47,24 @@ enum Slab: Int {
 
   @inline(__always)
   func allocate() throws(Code) -> Space {
-    let hand = ThreadState.current.cache.map { $0 + rawValue &* Self.magazines }
-    let stocked = if let hand, hand.pointee.word != 0 { hand } else { try refill() }
+    let stocked = if let hand { hand } else { try refill() }
+    return take(from: stocked)
+  }
+
+  /// Nil unless this thread has a cell at hand. It makes no call.
+  @inline(always)
+  func allocateQuickly() -> Space? { hand.map(take) }
+
+  @inline(always)
+  private var hand: UnsafeMutablePointer<Magazine>? {
+    guard let cache = ThreadState.current.cache, case let hand = cache + rawValue &* Self.magazines,
+      hand.pointee.word != 0
+    else { return nil }
+    return hand
+  }
+
+  @inline(always)
+  private func take(from stocked: UnsafeMutablePointer<Magazine>) -> Space {
     let word = stocked.pointee.word
     stocked.pointee.word = word & (word &- 1)
     let cell = stocked.pointee.wordStart.unsafelyUnwrapped + word.trailingZeroBitCount &* cellSize

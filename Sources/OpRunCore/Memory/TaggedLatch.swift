@@ -33,8 +33,9 @@ struct TaggedLatch: ~Copyable {
   @inline(always)
   func unlock() { word.store(word.load(ordering: .relaxed) & ~Self.locked, ordering: .releasing) }
 
+  /// It may fail for no reason, but makes no call.
   @inline(always)
-  private func tryQuickly(tag: UInt32) -> Bool {
+  func tryQuickly(tag: UInt32) -> Bool {
     let open = tag &+ Self.leased
     guard word.load(ordering: .relaxed) == open else { return swap(tag, for: tag &+ Self.locked) }
     guard let tenant = ThreadState.current.tenant, tenant.enter(block) else { return false }

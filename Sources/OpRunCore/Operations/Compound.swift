@@ -3,52 +3,55 @@ import COpRun
 // A compound, seen from its operation. Its children's lane is in Lanes/Family.swift.
 extension Operation {
   @inline(always)
-  static func createCompound(width: UInt32, rules: Rules, _ effects: inout Effects) throws(Code)
-    -> Handle
-  {
+  static func createCompound(width: UInt32, rules: Rules) throws(Code) -> Handle {
     _ = try Pool.commonLane()
-    let compound = try Operation(locked: .compound, body: nil, context: nil, references: 1)
-    do {
-      if rules.contains(.stopsOnSuccess) { _ = try compound.extras() }
-      compound.work = UInt(bitPattern: try Plan(width: width, rules: rules).address)
-      if rules.contains(.stopsOnSuccess) { try compound.makeRoomForWinner() }
-    } catch {
-      compound.free(&effects)
-      throw error
+    let plan = try Plan(width: width, rules: rules)
+    guard let compound = try? Operation(locked: .compound, body: nil, context: nil, references: 1)
+    else {
+      plan.free()
+      throw .noMemory
     }
+    compound.work = UInt(bitPattern: plan.address)
+    if rules.contains(.stopsOnSuccess) { try compound.makeRoomForWinner() }
     defer { compound.unlock() }
     return compound.handle
   }
 
+  /// Without memory it frees the compound.
   @inline(never)
   private func makeRoomForWinner() throws(Code) {
     let lane = try Lane.lock(children)
-    do { _ = try lane.details() } catch {
-      lane.destroy()
-      throw error
-    }
-    lane.unlock()
+    guard (try? extras()) == nil || (try? lane.details()) == nil else { return lane.unlock() }
+    lane.destroy()
+    var effects = Effects()
+    free(&effects)
+    throw .noMemory
   }
 
-  /// oprun_compound_submit, if the compound has a plan with room. Needs no latch.
+  /// oprun_compound_submit, for a compound that has a plan with room.
   @inline(always)
-  static func plan(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, in handle: Handle)
-    throws(Code) -> Bool
-  {
-    guard let compound = Operation(unchecked: handle), compound.plan != nil,
-      compound.latch.lock(tag: handle.tag)
+  func planQuickly(_ call: Sketch.Fields, as handle: Handle) -> Bool {
+    guard life.kind == .compound, let plan, plan.hasRoom, let space = Self.slab.allocateQuickly()
     else { return false }
-    defer { compound.unlock() }
-    guard compound.life.kind == .compound, let plan = compound.plan else { return false }
-    guard plan.hasRoom, !plan.fields.isRunning else {
-      _ = compound.children
-      return false
-    }
-    try plan.append(body, context, of: handle)
+    plan.append(call, in: space, of: handle)
     return true
   }
 
-  /// oprun_compound_submit otherwise. Needs no latch, and takes only the lane's, which names its
+  /// Returns false if there is no plan, or is none any more. Needs no latch.
+  @inline(never)
+  private static func plan(_ call: Sketch.Fields, in handle: Handle) throws(Code) -> Bool {
+    let compound = try lock(handle)
+    defer { compound.unlock() }
+    guard compound.life.kind == .compound, let plan = compound.plan else { return false }
+    if plan.hasRoom {
+      plan.append(call, in: try slab.allocate(), of: handle)
+      return true
+    }
+    _ = compound.children
+    return false
+  }
+
+  /// oprun_compound_submit. Needs no latch. For a family it takes only the lane's, which names its
   /// owner.
   @inline(always)
   static func submit(
@@ -56,6 +59,9 @@ extension Operation {
     _ effects: inout Effects
   ) throws(Code) {
     guard let cell = Operation(unchecked: handle) else { throw .badHandle }
+    if cell.plan != nil, try plan(Sketch.Fields(body: body, context: context), in: handle) {
+      return
+    }
     let children = Handle(bits: UInt64(cell.work))
     let child = try Operation(locked: .plain, body: body, context: context, references: 0)
     do {

@@ -7,14 +7,28 @@ extension Operation {
     _ completion: oprun_completion_fn, _ context: UnsafeMutableRawPointer?, on: Handle,
     _ effects: inout Effects
   ) throws(Code) {
-    let isFirst = fields.completion == nil && fields.extras?.fields.listeners.isEmpty != false
-    let hasBody = life.kind == .plain || life.kind == .async
-    guard isFirst, !life.isFinished, context == fields.context || !hasBody else {
-      return try listen(.completion(completion), context, on: on, &effects)
-    }
+    guard !life.isFinished, fields.extras?.fields.listeners.isEmpty != false, hasRoom(for: context)
+    else { return try listen(.completion(completion), context, on: on, &effects) }
     fields.completionLane = try expectCallback(on: on)
-    fields.completion = completion
-    if !hasBody { fields.context = context }
+    (fields.completion, fields.context) = (completion, context)
+  }
+
+  /// The same, with no `on`, for a new operation that has no extras.
+  @inline(always)
+  func onCompleteQuickly(_ completion: oprun_completion_fn, _ context: UnsafeMutableRawPointer?)
+    -> Bool
+  {
+    guard life.phase == .created, !fields.$extras, hasRoom(for: context) else { return false }
+    (fields.completion, fields.context) = (completion, context)
+    return true
+  }
+
+  /// Whether its own cell can keep a completion.
+  @inline(always)
+  private func hasRoom(for context: UnsafeMutableRawPointer?) -> Bool {
+    fields.completion == nil
+      && (Int(bitPattern: context) == Int(bitPattern: fields.context) || life.kind == .compound
+        || life.kind == .promise)
   }
 
   /// Registers a completion or an observer.

@@ -9,8 +9,8 @@ import Synchronization
 struct Plan: Record {
   struct Fields {
     let width: UInt32
-    /// The cell for the family's page, from the first child on.
-    fileprivate var page = Packed<Page>()
+    /// The cell for the family's page.
+    fileprivate let page: UInt32
     let rules: Rules
     fileprivate let lease: UInt8
     fileprivate(set) var count: UInt8 = 0
@@ -23,7 +23,9 @@ struct Plan: Record {
   static var fieldsOffset: Int { 8 }
   let address: UnsafeMutableRawPointer
 
-  @inline(__always) var hasRoom: Bool { fields.count < Page.seats(in: .smallPage) }
+  @inline(__always) var hasRoom: Bool {
+    fields.count < Page.seats(in: .smallPage) && !fields.isRunning
+  }
 
   /// The index of a child's cell.
   @inline(__always)
@@ -35,25 +37,18 @@ struct Plan: Record {
   }
 
   @inline(always)
-  func append(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, of compound: Handle)
-    throws(Code)
-  {
-    if !fields.page.projectedValue { try reservePage() }
-    let sketch = try Sketch(Sketch.Fields(body: body, context: context), in: .operation)
+  func append(_ call: Sketch.Fields, in space: Slab.Space, of compound: Handle) {
+    let sketch = Sketch(address: space.cell)
+    sketch.initialize(call)
     sketch.cell.work = UInt(compound.bits)
     place(fields.count).pointee = sketch.packed
     fields.count &+= 1
   }
 
-  @inline(never)
-  private func reservePage() throws(Code) {
-    fields.page = Packed(Page(address: try Slab.smallPage.allocate().cell))
-  }
-
-  /// Its children have all succeeded.
+  /// It has no child left.
   @inline(__always)
   func free() {
-    if let page = fields.page.wrappedValue { Slab.smallPage.free(page.address) }
+    Slab.smallPage.free(Page(packed: fields.page).address)
     Slab.lane.free(address)
   }
 
@@ -66,15 +61,17 @@ struct Plan: Record {
     let lease = UInt32(plan.lease)
     let lane = Lane(familyOf: compound, width: plan.width, rules: plan.rules, in: (address, lease))
     lane.countEndedChildren(UInt32(plan.done))
-    guard let page = plan.page.wrappedValue else { return lane }
+    let page = Page(packed: plan.page)
+    guard plan.done < plan.count else {
+      Slab.smallPage.free(page.address)
+      return lane
+    }
     lane.append(page, capacity: Page.seats(in: .smallPage), flags: .empty, priority: 0)
     for number in plan.done..<plan.count {
       let child = Sketch(packed: children[Int(number)]).makeOperation(lease: lease)
       lane.seat(planned: child, on: page, isRunning: plan.isRunning && number == plan.done)
       child.unlock()
     }
-    var effects = Effects()
-    lane.removeIfEmpty(page, &effects)
     return lane
   }
 }
@@ -94,7 +91,14 @@ extension Plan {
     precondition(MemoryLayout<Fields>.size <= 16)
     let (cell, lease) = try Slab.lane.allocate()
     self.init(address: cell)
-    initialize(Fields(width: width, rules: rules, lease: UInt8(truncatingIfNeeded: lease)))
+    guard let page = try? Slab.smallPage.allocate().cell else {
+      Slab.lane.free(cell)
+      throw .noMemory
+    }
+    initialize(
+      Fields(
+        width: width, page: Page(address: page).packed, rules: rules,
+        lease: UInt8(truncatingIfNeeded: lease)))
   }
 }
 
