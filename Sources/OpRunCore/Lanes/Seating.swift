@@ -137,8 +137,8 @@ extension Lane {
     let capacity = asBarrier ? 1 : Page.seats(in: isLarge ? .largePage : .smallPage)
     let page = Page(
       address: try (isLarge ? Slab.largePage.allocate() : Slab.smallPage.allocate()).cell)
-    if isLarge { page.prefetch() }
     append(page, capacity: capacity, flags: flags, priority: priority)
+    page.prefetch()
     if asBarrier && !fields.$barrier { fields.barrier = page }
     return page
   }
