@@ -4,7 +4,7 @@ import Synchronization
 /// instruction, and dropping it one store. Records with handles have a `TaggedLatch` instead.
 ///
 /// Lock order: a queue's names, the graph, an operation, a lane, then any one of the rest (inbox,
-/// loop, pool, timers, trace, error), and last the arena. A second operation or error is only
+/// loop, pool, shelf, trace, error), and last the arena. A second operation or error is only
 /// ever tried, with two exceptions that cannot form a circle: the first is so new that no other
 /// thread has its handle, or it is unfinished and the second is its dependency. Only a child with
 /// `on` takes two lanes: its queue's, then its family's.

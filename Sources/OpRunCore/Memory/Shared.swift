@@ -15,8 +15,8 @@ enum Shared: Int {
   case signals = 67_328
   case fence = 71_424
   case timers = 71_552
-  case tenants = 72_704
-  case workers = 105_472
+  case tenants = 80_768
+  case workers = 113_536
 
   @inline(__always)
   var address: UnsafeMutableRawPointer { platform_shared_storage() + rawValue }

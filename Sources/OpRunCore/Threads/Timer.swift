@@ -1,5 +1,5 @@
 /// The one timer of an operation or a rate-limited queue. Its owner's latch guards it; setting
-/// `deadline` takes the timers' latch as well, which also guards its place in the agenda.
+/// `deadline` takes its shelf's latch as well, which also guards its place in the agenda.
 struct Timer: Record, Chained {
   struct Fields {
     var deadline = Time.never
@@ -14,18 +14,6 @@ struct Timer: Record, Chained {
     var delay = Time.zero
     var firstPause = Time.zero
     var maxPause = Time.zero
-  }
-
-  private struct State: ~Copyable {
-    let latch: Latch
-    /// The watcher will look again by this time, so only an earlier deadline needs to wake it.
-    var plannedWake: Time
-    var agenda: Agenda
-  }
-
-  private static var state: State {
-    unsafeAddress { UnsafePointer(Shared.timers.address.typed()) }
-    unsafeMutableAddress { Shared.timers.address.typed() }
   }
 
   let address: UnsafeMutableRawPointer
@@ -52,21 +40,14 @@ struct Timer: Record, Chained {
   @inline(never)
   private func set(_ deadline: Time) -> Bool {
     guard deadline != .never || fields.deadline != .never else { return false }
-    Self.state.latch.lock()
-    defer { Self.state.latch.unlock() }
-    Self.state.agenda.remove(self)
-    fields.deadline = deadline
-    if deadline != .never { Self.state.agenda.insert(self) }
-    guard deadline < Self.state.plannedWake else { return false }
-    Self.state.plannedWake = deadline
-    return true
+    return Shelf(for: self).set(self, to: deadline)
   }
 
   /// For the watcher. It stops after a batch, so that a flood of timers does not hold up a tick.
   static func fireDue(_ effects: inout Effects) {
     let now = Time.now
     for _ in 0..<256 {
-      guard let target = popDue(at: now) else { return }
+      guard let target = Shelf.popEarliest(at: now) else { return }
       if let operation = Operation.lockIfAlive(target) {
         operation.timerFired(&effects)
         operation.unlock()
@@ -75,19 +56,6 @@ struct Timer: Record, Chained {
         lane.publish(&effects)
       }
     }
-  }
-
-  static func planWake(noLaterThan limit: Time) -> Time {
-    state.latch.lock()
-    defer { state.latch.unlock() }
-    state.plannedWake = min(limit, state.agenda.nextDeadline())
-    return state.plannedWake
-  }
-
-  private static func popDue(at now: Time) -> Handle? {
-    state.latch.lock()
-    defer { state.latch.unlock() }
-    return state.agenda.popDue(at: now)?.fields.target
   }
 }
 

@@ -106,7 +106,7 @@ struct Watcher {
       if nextTick.hasPassed { tick(&effects) } else { quickenIfAsked() }
       effects.owe(nil)
       try effects.perform()
-      let deadline = Timer.planWake(noLaterThan: min(nextTick, Self.trimIfDue()))
+      let deadline = Shelf.planWake(noLaterThan: min(nextTick, Self.trimIfDue()))
       Self.doorbell.futex.sleep(while: ticket, until: deadline)
     }
   }

@@ -52,6 +52,30 @@ RULE_ON_BOTH(T1_timers_fire_by_their_times_whatever_the_order_of_setting) {
   }
 }
 
+static int readied;
+
+static void checks_its_place(oprun_op *op, int32_t event, void *place) {
+  if (event == OPRUN_READY) CHECK_EQ(readied++, (intptr_t)place);
+}
+
+RULE(T1_timers_that_are_all_overdue_still_fire_in_order) {
+  enum { CROWD = 700 };
+  oprun_queue *q = suspended(0), *audience = queue(OPRUN_SERIAL);
+  oprun_op *ops[CROWD];
+  for (int index = 0; index < CROWD; index++) {
+    intptr_t place = index * 37 % CROWD;
+    ops[index] = oprun_op_create(NULL, NULL);
+    OK(oprun_op_observe(ops[index], audience, checks_its_place, (void *)place));
+    add(q, with_delay(ops[index], HOUR + place * MINUTE));
+  }
+  advance(HOUR + CROWD * MINUTE);
+  for (int index = 0; index < CROWD; index++) BECOMES(ops[index], READY);
+  OK(oprun_queue_resume(q));
+  OK(oprun_queue_wait(audience, OPRUN_FOREVER));
+  CHECK_EQ(readied, CROWD);
+  for (int index = 0; index < CROWD; index++) OK(oprun_op_release(ops[index]));
+}
+
 /* The delays are close, so that the runtime has to sort and sort again as time passes. */
 RULE(T1_a_crowd_of_timers_fire_on_time_while_others_come_and_go) {
   enum { HOURS = 61, CROWD = 4 * HOURS };
