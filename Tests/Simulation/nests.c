@@ -1,8 +1,8 @@
-// A cancel of `outer`, while another thread is stopping it or `inner` for some other reason (G6).
+// Stopping `outer`, mostly while another thread stops it or `inner` for some other reason (G6).
 #include "model.h"
 #include "simulator.h"
 
-static oprun_op *outer, *inner, *outer_trigger, *inner_trigger, *victim;
+static oprun_op *outer, *inner, *sibling, *outer_trigger, *inner_trigger, *victim;
 
 static oprun_op *promise_in(oprun_op *compound) {
   oprun_op *promise = oprun_op_create_promise();
@@ -16,12 +16,18 @@ static void begin(int32_t outer_policy, int32_t inner_policy) {
   outer_trigger = promise_in(outer);
   inner_trigger = promise_in(inner);
   victim = promise_in(inner);
+  sibling = oprun_compound_create(OPRUN_UNLIMITED, OPRUN_RUN_ALL);
+  promise_in(sibling);
+}
+
+static void start(void) {
+  MUST(oprun_compound_add(outer, inner, NULL));
+  MUST(oprun_compound_add(outer, sibling, NULL));
+  MUST(oprun_queue_add(oprun_queue_create(NULL, OPRUN_SERIAL), outer));
+  driver_settle();
 }
 
 static void race(void (*first)(void), void (*second)(void)) {
-  MUST(oprun_compound_add(outer, inner, NULL));
-  MUST(oprun_queue_add(oprun_queue_create(NULL, OPRUN_SERIAL), outer));
-  driver_settle();
   pthread_t rival = start_rival(second);
   exploring = true;
   first();
@@ -45,6 +51,7 @@ static void fail_and_cancel(void) {
 
 static void cancel_against_two_policies(void) {
   begin(OPRUN_CANCEL_ON_ERROR, OPRUN_CANCEL_ON_ERROR);
+  start();
   race(fail_inner_trigger, fail_and_cancel);
 }
 
@@ -52,23 +59,43 @@ static void cancel_against_failed_need(void) {
   begin(OPRUN_RUN_ALL, OPRUN_RUN_ALL);
   outer_trigger = oprun_op_create_promise();
   MUST(oprun_op_needs(inner, outer_trigger));
+  start();
   race(fail_outer_trigger, cancel);
 }
 
-static void check_inner_is_stopped(oprun_op *handled, void *unused) {
-  REQUIRE(oprun_op_is_cancelled(inner), "G6: a handler ran while descendants could start");
+static void check_sibling_is_stopped(oprun_op *handled, void *unused) {
+  REQUIRE(oprun_op_is_cancelled(sibling), "G6: a handler ran while descendants could start");
 }
 
-// Its fault needs two preemptions.
+// The faults of these two need two preemptions.
 static void cancel_against_stop_on_error(void) {
   begin(OPRUN_STOP_ON_ERROR, OPRUN_RUN_ALL);
-  MUST(oprun_op_on_cancel(promise_in(outer), check_inner_is_stopped, NULL));
+  MUST(oprun_op_on_cancel(promise_in(outer), check_sibling_is_stopped, NULL));
+  start();
   race(fail_outer_trigger, cancel);
+}
+
+static void cancel_against_inner_stop_on_error(void) {
+  begin(OPRUN_RUN_ALL, OPRUN_STOP_ON_ERROR);
+  MUST(oprun_op_on_cancel(victim, check_sibling_is_stopped, NULL));
+  start();
+  race(fail_inner_trigger, cancel);
+}
+
+static void do_nothing(void) {}
+
+static void policy_against_compounds_handler(void) {
+  begin(OPRUN_CANCEL_ON_ERROR, OPRUN_RUN_ALL);
+  start();
+  MUST(oprun_op_on_cancel(inner, check_sibling_is_stopped, NULL));
+  race(fail_outer_trigger, do_nothing);
 }
 
 const Scenario nest_scenarios[] = {
     SCENARIO(cancel_against_two_policies),
     SCENARIO(cancel_against_failed_need),
     SCENARIO(cancel_against_stop_on_error),
+    SCENARIO(cancel_against_inner_stop_on_error),
+    SCENARIO(policy_against_compounds_handler),
     {0},
 };

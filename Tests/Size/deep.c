@@ -111,6 +111,22 @@ SIZE_TEST(deep_nest_built_inwards_runs, MILLION, 1200) {
   CHECK_EQ(completed, size);
 }
 
+/* One thread stops every level at once, and each of those stops reaches all the levels below. */
+SIZE_TEST(deep_nest_loses_a_need_at_every_level, MILLION / 10, 2500) {
+  oprun_op *need = oprun_op_create_promise(), *nest = oprun_op_create(NULL, NULL);
+  for (long i = 0; i < size; i++) {
+    oprun_op *outer = counted_compound();
+    CHECK_OK(oprun_op_needs(outer, need));
+    CHECK_OK(oprun_compound_add(outer, nest, NULL));
+    CHECK_OK(oprun_op_release(nest));
+    nest = outer;
+  }
+  CHECK_OK(oprun_queue_add(oprun_queue_create("nest", OPRUN_SERIAL), nest));
+  CHECK_OK(oprun_op_fail(need, "test", 1, NULL));
+  CHECK_EQ(ending_of(nest), OPRUN_E_DEPENDENCY_FAILED);
+  CHECK_EQ(completed, size);
+}
+
 static void check_error_prints_and_frees(oprun_error *error, long lines) {
   size_t length = oprun_error_describe(error, NULL, 0);
   CHECK_AT_MOST(length, lines * 300);

@@ -279,7 +279,7 @@ public func oprun_compound_add(
 public func oprun_compound_submit(
   _ compound: OpaquePointer?, _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  if let operation = Operation(unchecked: Handle(compound)), operation.plan != nil,
+  if let operation = Operation(unchecked: Handle(compound)), operation.mayHavePlan,
     operation.latch.tryQuickly(tag: Handle(compound).tag)
   {
     defer { operation.unlock() }

@@ -4,7 +4,8 @@ import Synchronization
 //
 // No work is ever stranded: under the latch, a lane that has work and room for a runner either has
 // an active runner, which looks again under the latch before it leaves, or is in a run list. A
-// runner that is stuck in one job stops counting as active when the watcher sees it.
+// runner that is stuck in one job stops counting as active when the watcher sees it. For a family
+// that is made while a child runs, see `unfoldPlan`.
 extension Lane {
   /// The word that runners watch. Any change ends their claims.
   struct Halt: FlagSet {
@@ -60,8 +61,8 @@ extension Lane {
 
   /// Whether one more runner would help, if it has this many. Brisk work must be so deep that each
   /// has whole pages to itself. Along edges, a second would only find what the first has yet to
-  /// unblock. Nor should it take the CPU of a thread that is still adding, or fight a runner whose
-  /// tiny bodies add more.
+  /// unblock. Nor should it take the CPU of a thread that is still adding, or join tiny
+  /// work that is still growing.
   @inline(__always)
   func couldUseRunner(beyond count: UInt16) -> Bool {
     count == 0 || !isBrisk

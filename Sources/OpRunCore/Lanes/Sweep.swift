@@ -17,26 +17,30 @@ struct Sweep: Queued {
 // an operation that the sweep has yet to reach (G6).
 //
 // A lane is `sweeping` until all below it are stopped too. So whoever stops a compound and finds
-// that mark cannot rely on it yet, and goes through the lane as well.
+// that mark cannot rely on it yet, and makes both passes itself. It leaves the lane's extent as it
+// is, or the first thread could start a handler before this one has reached the rest of the nest.
 extension Lane {
   /// From now on nothing starts, and newcomers are cancelled.
-  func stop(_ extent: Flags, reason: Failure?, by stopper: Stopper, _ effects: inout Effects) {
+  func stop(
+    _ extent: Flags, reason: Failure?, by stopper: Stopper, joins: Bool = false,
+    _ effects: inout Effects
+  ) {
     let wanted = extent | .stopped | (extent.contains(.abandoned) ? .stopsRunning : .empty)
     guard !has(.ended), has(.sweeping) || !fields.flags.contains(wanted) else { return }
-    fields.flags.insert(stopper == .program ? wanted | .stoppedByProgram : wanted)
     halt.insert(.stopped)
     if let reason, let details = try? details(), !details.fields.$reason {
       details.fields.reason = reason.held()
     }
-    if stopper == .program { effects.flags.insert(.cancelling) }
+    if stopper == .program {
+      fields.flags.insert(.stoppedByProgram)
+      effects.flags.insert(.cancelling)
+    }
+    if joins && has(.sweeping) && !has(.abandoned) && effects.sweepAlongside(self) { return }
+    fields.flags.insert(wanted)
     guard !has(.sweeping) else { return }
     fields.flags.insert(.sweeping)
     fields.holds += 1
     effects.sweep(self)
-  }
-
-  func joinSweep(_ effects: inout Effects) {
-    if has(.sweeping) && !has(.abandoned | .ended) { effects.sweepAlongside(self) }
   }
 
   /// Needs no latch.
@@ -66,9 +70,9 @@ extension Lane {
   }
 
   /// Needs no latch. Returns how far the lane was stopped.
-  func sweep(includingRunning: Bool, _ effects: inout Effects) -> Flags {
+  func sweep(includingRunning: Bool, isJoining: Bool = false, _ effects: inout Effects) -> Flags {
     lock()
-    let flags = fields.flags
+    let flags = isJoining ? fields.flags | .stopsRunning : fields.flags
     let reason = fields.details?.fields.reason?.held()
     unlock()
     let extent = flags & (.stopsRunning | .abandoned)
@@ -82,16 +86,12 @@ extension Lane {
       flags.contains(.stoppedByProgram) && effects.flags.contains(.cancelling) ? .program : .runtime
     Lane.forEachOperation(in: handle, &effects) { operation, effects in
       let isCompound = operation.life.kind == .compound
+      // Stopping one again does nothing, yet its first sweep may be unfinished.
+      let wasStopped = operation.life.stop.isCancel || operation.life.isFinished
       if isCompound && stop == .abandoned {
         operation.stopChildren(by: .runtime, isAbandoned: true, &effects)
-      }
-      // Stopping it again will do nothing, so it will not join a sweep of its own accord.
-      if !includingRunning, extent != .empty,
-        operation.life.stop.isCancel || operation.life.isFinished,
-        let family = Lane.lockIfAlive(operation.children)
-      {
-        family.joinSweep(&effects)
-        family.unlock()
+      } else if isCompound && wasStopped && !includingRunning && extent != .empty {
+        operation.stopChildren(by: stopper, &effects)
       }
       if includingRunning || !operation.life.has(.started) || isCompound && extent != .empty {
         try? operation.stop(stop, reason: reason, by: stopper, &effects)

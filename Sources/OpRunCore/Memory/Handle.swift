@@ -34,7 +34,7 @@ extension Handle {
 protocol Checked: Record {
   static var kind: Handle.Kind { get }
   static var slab: Slab { get }
-  /// Makes the record that a handle stands for, if that was put off. No latch of its kind is held.
+  /// Makes the record that a handle stands for, if that was put off. It may lock another.
   static func makeReal(_ handle: Handle)
 }
 

@@ -10,7 +10,10 @@ extension Operation {
   @inline(never)
   private func settleIn(_ admission: Admission, _ effects: inout Effects) {
     if admission == .ready { return announce(OPRUN_READY, &effects) }
-    if life.phase == .queued && life.stop != .none { return endAttempt(&effects) }
+    if life.phase == .queued && life.stop != .none {
+      if !life.stop.isCancel { stopChildren(by: .runtime, &effects) }
+      return endAttempt(&effects)
+    }
     if admission == .stopped {
       // A child with `on` may have met a queue that is stopped, which is not its compound's doing.
       let isCompounds = parent != .none && memberLane?.halt.contains(.stopped) == true

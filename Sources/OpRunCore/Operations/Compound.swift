@@ -31,7 +31,7 @@ extension Operation {
   /// oprun_compound_submit, for a compound that has a plan with room.
   @inline(always)
   func planQuickly(_ call: Sketch.Fields, as handle: Handle) -> Bool {
-    guard life.kind == .compound, let plan, plan.hasRoom, let space = Self.slab.allocateQuickly()
+    guard let plan, plan.hasRoom, let space = Self.slab.allocateQuickly()
     else { return false }
     plan.append(call, in: space, of: handle)
     return true
@@ -42,12 +42,12 @@ extension Operation {
   private static func plan(_ call: Sketch.Fields, in handle: Handle) throws(Code) -> Bool {
     let compound = try lock(handle)
     defer { compound.unlock() }
-    guard compound.life.kind == .compound, let plan = compound.plan else { return false }
+    guard let plan = compound.plan else { return false }
     if plan.hasRoom {
       plan.append(call, in: try slab.allocate(), of: handle)
       return true
     }
-    _ = compound.children
+    compound.unfoldPlan()
     return false
   }
 
@@ -59,7 +59,7 @@ extension Operation {
     _ effects: inout Effects
   ) throws(Code) {
     guard let cell = Operation(unchecked: handle) else { throw .badHandle }
-    if cell.plan != nil, try plan(Sketch.Fields(body: body, context: context), in: handle) {
+    if cell.mayHavePlan, try plan(Sketch.Fields(body: body, context: context), in: handle) {
       return
     }
     let children = Handle(bits: UInt64(cell.work))
@@ -140,7 +140,7 @@ extension Operation {
   /// Refuses a queue that a descendant is on (G2).
   @inline(never)
   func checkChildren(mayShare queue: Handle) throws(Code) {
-    guard queue != .none, life.kind == .compound, plan == nil, let lane = Lane.lockIfAlive(children)
+    guard queue != .none, plan == nil, let lane = Lane.lockIfAlive(children)
     else { return }
     defer { lane.unlock() }
     if lane.hasGuest(queue.bits) { throw .wouldDeadlock }
@@ -149,7 +149,7 @@ extension Operation {
   /// It has been added. If it has no children by now, it takes none (G3).
   @inline(never)
   func settleChildren(_ effects: inout Effects) {
-    guard life.kind == .compound, plan?.fields.count ?? 0 == 0, let lane = lockChildren() else {
+    guard plan?.fields.count ?? 0 == 0, let lane = lockChildren() else {
       return
     }
     if lane.fields.added == 0 { lane.fields.flags.insert(.closed) }
@@ -191,6 +191,7 @@ extension Operation {
     unlock()
     lane.prefetchFollowers()
     lane.open(under: runner.lane, stride: runner.familyStride, &effects)
+    // Until now this thread has counted as a runner that is stuck in that child.
     if returned != nil { lane.fields.runnerCount -= 1 }
     if runner.mayServeChildren {
       try Runner.serve(
@@ -215,16 +216,16 @@ extension Operation {
   func stopChildren(by stopper: Stopper, isAbandoned: Bool = false, _ effects: inout Effects) {
     guard let lane = lockChildren() else { return }
     let reason = fields.extras?.fields.reason
-    if !isAbandoned { lane.joinSweep(&effects) }
-    lane.stop(isAbandoned ? .abandoned : .stopsRunning, reason: reason, by: stopper, &effects)
+    let extent: Lane.Flags = isAbandoned ? .abandoned : .stopsRunning
+    lane.stop(extent, reason: reason, by: stopper, joins: !isAbandoned, &effects)
     lane.publish(&effects)
   }
 
-  /// It ends without starting, so it takes the errors of the children that have ended so far.
+  /// It ends without starting, and has stopped its children. It takes the errors of those that have
+  /// ended so far.
   @inline(never)
-  func stopUnstartedChildren(_ effects: inout Effects) {
+  func closeFamily(_ effects: inout Effects) {
     guard let lane = lockChildren() else { return }
-    lane.stop(.stopsRunning, reason: nil, by: .runtime, &effects)
     lane.fields.flags.insert(.closed | .mayEnd)
     let summary = lane.takeSummary()
     lane.publish(&effects)

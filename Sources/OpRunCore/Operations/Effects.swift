@@ -1,7 +1,7 @@
 /// What a thread must still do once it has let go of its latches. Work that spreads (a failure
 /// down a chain, a cancel through a nest) queues up here too, which is why nothing recurses.
 struct Effects {
-  /// Lanes that another thread is sweeping, which this one cannot wait for.
+  /// Lanes whose sweep had begun already. Another thread may have that, and this one cannot wait.
   private var sharedSweeps = Buffer<Lane>()
   private var signals: UInt64 = 0
   private var sweeps = Fifo<Sweep>()
@@ -45,11 +45,12 @@ struct Effects {
     flags.insert(.pending)
   }
 
-  /// The lane is locked. Without memory it is left to the other thread.
-  mutating func sweepAlongside(_ lane: Lane) {
-    guard (try? sharedSweeps.append(lane)) != nil else { return }
+  /// The lane is locked. False without memory.
+  mutating func sweepAlongside(_ lane: Lane) -> Bool {
+    guard (try? sharedSweeps.append(lane)) != nil else { return false }
     lane.fields.holds += 1
     flags.insert(.pending)
+    return true
   }
 
   /// The innermost goes first, so that a lane counts as being swept until all below it are done.
@@ -83,8 +84,13 @@ struct Effects {
     flags.insert(.pending)
   }
 
+  /// One with a lane is posted there as soon as the sweeps are done (G6). Any other runs here.
   mutating func call(handler: Listener) {
-    handlers.append(Task(handler))
+    if handler.fields.$lane {
+      handlers.prepend(Task(handler))
+    } else {
+      handlers.append(Task(handler))
+    }
     flags.insert(.pending)
   }
 
@@ -145,16 +151,25 @@ struct Effects {
   /// They run none of the program's code, and all end before any of that does (G6).
   @inline(never)
   private mutating func performSweeps() {
-    var (sweptOnce, sweptTwice) = (0, 0)
+    var (sweptOnce, sweptTwice, joined) = (0, 0, Table())
+    defer { joined.discard() }
     while true {
       if let sweep = sweeps.popFirst() {
         sweep.lane.sweepUnstarted(&self)
       } else if sweptOnce < sharedSweeps.count {
-        _ = sharedSweeps[sweptOnce].sweep(includingRunning: false, &self)
+        let lane = sharedSweeps[sweptOnce]
+        // Each level of a nest could lead to all those below it again.
+        if (try? joined.insert(lane.handle.bits)) == false {
+          sharedSweeps[sweptOnce] = sharedSweeps[sharedSweeps.count - 1]
+          _ = sharedSweeps.popLast()
+          lane.dropHolds(1, &self)
+          continue
+        }
+        _ = lane.sweep(includingRunning: false, isJoining: true, &self)
         sweptOnce += 1
       } else if sweptTwice < sharedSweeps.count {
         let lane = sharedSweeps[sweptTwice]
-        _ = lane.sweep(includingRunning: true, &self)
+        _ = lane.sweep(includingRunning: true, isJoining: true, &self)
         lane.dropHolds(1, &self)
         sweptTwice += 1
       } else if let sweep = secondSweeps.popFirst() {
@@ -172,6 +187,9 @@ struct Effects {
       performWakes(sparingWorkers: sparingWorkers && isBrief)
       if hasSweeps {
         performSweeps()
+      } else if let task = handlers.first, let lane = task.listener?.fields.lane {
+        _ = handlers.popFirst()
+        lane.post(task, &self)
       } else if let operation = endings.popFirst()?.operation {
         try operation.endWithoutCallbacks(&self)
       } else if let chore = chores.popFirst() {

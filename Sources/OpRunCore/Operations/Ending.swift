@@ -3,7 +3,7 @@ extension Operation {
   /// Makes the state and the error readable.
   @inline(never)
   func finish(_ effects: inout Effects) -> Outcome {
-    if life.kind == .compound && life.has(.children) { stopUnstartedChildren(&effects) }
+    if life.kind == .compound && life.has(.children) { closeFamily(&effects) }
     life.finish()
     if let code = life.stop.code {
       if fields.$error || fields.$extras {

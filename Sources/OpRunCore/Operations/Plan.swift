@@ -20,6 +20,9 @@ struct Plan: Record {
     var isRunning = false
   }
 
+  /// The indices of the children's cells, which follow `Fields`.
+  private typealias Children = InlineArray<42, UInt32>
+
   static var fieldsOffset: Int { 8 }
   let address: UnsafeMutableRawPointer
 
@@ -56,8 +59,9 @@ struct Plan: Record {
   /// that is in its body has a slot, and its thread counts as a runner that is stuck.
   func unfold(for compound: Handle) -> Lane {
     let plan = fields
-    var children = InlineArray<42, UInt32>(repeating: 0)
+    var children = Children(repeating: 0)
     for number in plan.done..<plan.count { children[Int(number)] = self[number] }
+    // A record may be born leased in any block, so the lane's bit will do for the children too.
     let lease = UInt32(plan.lease)
     let lane = Lane(familyOf: compound, width: plan.width, rules: plan.rules, in: (address, lease))
     lane.countEndedChildren(UInt32(plan.done))
@@ -88,7 +92,8 @@ extension Plan {
 
   @inline(__always)
   init(width: UInt32, rules: Rules) throws(Code) {
-    precondition(MemoryLayout<Fields>.size <= 16)
+    precondition(MemoryLayout<Fields>.size <= 16 && Page.seats(in: .smallPage) == Children.count)
+    precondition(24 + MemoryLayout<Children>.size <= Slab.lane.cellSize)
     let (cell, lease) = try Slab.lane.allocate()
     self.init(address: cell)
     guard let page = try? Slab.smallPage.allocate().cell else {

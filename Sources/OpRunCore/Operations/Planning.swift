@@ -3,25 +3,31 @@ import COpRun
 // A compound that has a plan. A runner that would claim all its children at once just calls them.
 // Whatever else concerns a child, or the family, unfolds the plan and goes on in the usual way.
 extension Operation {
-  /// For a compound. Its `work` is the plan's address, the family's handle, or 0 when it has neither.
-  @inline(__always)
-  var plan: Plan? { Plan(work: work) }
+  /// A compound's `work` is its plan's address, its family's handle, or 0 when it has neither.
+  @inline(__always) var plan: Plan? { life.kind == .compound ? Plan(work: work) : nil }
 
-  /// The handle of its children's lane, which goes bad when they have all ended.
-  @inline(__always)
-  var children: Handle { life.kind == .compound ? family() : .none }
+  /// A hint that needs no latch.
+  @inline(__always) var mayHavePlan: Bool { Plan(work: work) != nil }
 
+  /// The handle of its children's lane, which goes bad when they have all ended. It unfolds a plan.
   @inline(never)
-  private func family() -> Handle {
-    guard let plan else { return Handle(bits: UInt64(work)) }
+  var children: Handle {
+    unfoldPlan()
+    return life.kind == .compound ? Handle(bits: UInt64(work)) : .none
+  }
+
+  /// A running plan's other children are not offered to the pool here. Its runner comes back for
+  /// them, or else the watcher calls `shareChildren`.
+  @inline(never)
+  func unfoldPlan() {
+    guard let plan else { return }
     let isRunning = plan.fields.isRunning
     let lane = plan.unfold(for: handle)
-    defer { lane.unlock() }
     // A child has no plan, so its host is a queue, whose threads are known.
     if let host = seat?.page.lane { lane.attach(under: host) }
     if isRunning { lane.open(stride: Pace.briskStride) }
     work = UInt(lane.handle.bits)
-    return lane.handle
+    lane.unlock()
   }
 
   /// For a handle that matches no record, as that of a running sketch does. Needs no latch.
@@ -31,7 +37,7 @@ extension Operation {
       case let owner = Handle(bits: UInt64(cell.work)),
       let compound = Operation(unchecked: owner), compound.latch.lock(tag: owner.tag)
     else { return }
-    _ = compound.children
+    compound.unfoldPlan()
     compound.unlock()
   }
 

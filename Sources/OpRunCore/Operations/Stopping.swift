@@ -112,12 +112,13 @@ extension Operation {
     guard !handler.fields.isPosted else { return true }
     fields.holds += 1
     handler.fields.isPosted = true
-    if let loop = lane?.hostLoop {
-      handler.post(to: loop.lane.expectingCallback(), &effects)
-    } else if stopper == .program {
-      effects.call(handler: handler)
+    let away = lane?.hostLoop?.lane ?? (stopper == .program ? nil : Pool.existingCommonLane)
+    handler.fields.lane = away?.expectingCallback()
+    // Only a compound is stopped in a sweep's first pass, so only its handler must wait for that.
+    if let away, life.kind != .compound {
+      handler.post(to: away, &effects)
     } else {
-      handler.post(to: Pool.existingCommonLane.expectingCallback(), &effects)
+      effects.call(handler: handler)
     }
     return true
   }

@@ -25,14 +25,14 @@ struct Shelf {
 
   /// Returns whether the watcher would sleep past it.
   func set(_ timer: Timer, to deadline: Time) -> Bool {
-    state.latch.lock()
-    defer { state.latch.unlock() }
-    state.agenda.remove(timer)
-    timer.fields.deadline = deadline
-    if deadline != .never { state.agenda.insert(timer) }
-    guard deadline < state.plannedWake else { return false }
-    state.plannedWake = deadline
-    return true
+    locked { _ in
+      state.agenda.remove(timer)
+      timer.fields.deadline = deadline
+      if deadline != .never { state.agenda.insert(timer) }
+      guard deadline < state.plannedWake else { return false }
+      state.plannedWake = deadline
+      return true
+    }
   }
 
   /// Returns when the watcher must look again.
