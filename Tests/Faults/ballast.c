@@ -3,7 +3,7 @@
 #include "process.h"
 
 /* The kinds of record, each after those that it cannot be made without. */
-enum { OPERATION, ERROR, EXTRAS, EDGE, TEXT, LISTENER, TIMER, PAGE, LANE, QUEUE, KINDS };
+enum { OPERATION, ERROR, EXTRAS, EDGE, LANE, TEXT, LISTENER, TIMER, PAGE, QUEUE, KINDS };
 enum { MOST_OF_A_KIND = 4 * MIB, MOST_NEEDS = 4, NO_MORE = -1 };
 
 static oprun_op *finished;
@@ -15,8 +15,7 @@ static void *if_accepted(oprun_op *op, oprun_code code) {
 }
 
 static void *make_operation(void) { return oprun_op_create(NULL, NULL); }
-/* A new compound has a lane and a page. Without children, a priority takes the page away. */
-static void *make_page(void) { return oprun_compound_create(OPRUN_SERIAL, OPRUN_RUN_ALL); }
+static void *make_lane(void) { return oprun_compound_create(OPRUN_SERIAL, OPRUN_RUN_ALL); }
 static void *make_queue(void) { return oprun_queue_create(NULL, OPRUN_SERIAL); }
 
 static void *make_error(void) {
@@ -37,7 +36,7 @@ MAKER(make_edge, make_operation, oprun_op_follows(op, finished))
 MAKER(make_text, make_operation, oprun_op_set_name(op, "ballast"))
 MAKER(make_listener, make_operation, oprun_op_observe(op, NULL, ignore_event, NULL))
 MAKER(make_timer, make_operation, oprun_op_set_delay(op, 1))
-MAKER(make_lane, make_page, oprun_op_set_priority(op, 1))
+MAKER(make_page, make_lane, oprun_compound_submit(op, NULL, NULL))
 
 static const struct {
   void *(*make)(void);
@@ -49,11 +48,11 @@ static const struct {
     [ERROR] = {make_error, 100, {NO_MORE}},
     [EXTRAS] = {make_extras, 5000, {OPERATION, NO_MORE}},
     [EDGE] = {make_edge, 100, {OPERATION, NO_MORE}},
+    [LANE] = {make_lane, 1200, {OPERATION, NO_MORE}},
     [TEXT] = {make_text, 100, {EXTRAS, NO_MORE}},
     [LISTENER] = {make_listener, 100, {EXTRAS, NO_MORE}},
     [TIMER] = {make_timer, 100, {EXTRAS, NO_MORE}},
-    [PAGE] = {make_page, 50, {LANE, NO_MORE}},
-    [LANE] = {make_lane, 1200, {OPERATION, NO_MORE}},
+    [PAGE] = {make_page, 50, {LANE, OPERATION, NO_MORE}},
     [QUEUE] = {make_queue, 10, {LANE, NO_MORE}},
 };
 

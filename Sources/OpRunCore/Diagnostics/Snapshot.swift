@@ -76,7 +76,7 @@ struct Snapshot {
     // Plans become lanes, which go before the operations, as seats refer to them.
     _ = try Self.visitCells(of: .operation) { cell in
       let operation = Operation(address: cell)
-      // An empty one would free its page, which takes locks.
+      // An empty one may free a page, which takes locks.
       if operation.plan?.fields.count ?? 0 > 0 { operation.unfoldPlan() }
     }
     missed = try Self.visitCells(of: .lane) { cell throws(Code) in try copy(Lane(address: cell)) }

@@ -283,7 +283,12 @@ public func oprun_compound_submit(
     operation.latch.tryQuickly(tag: Handle(compound).tag)
   {
     defer { operation.unlock() }
-    if operation.planQuickly(.init(body: body, context: context), as: Handle(compound)) { return 0 }
+    let call = Sketch.Fields(body: body, context: context)
+    if let plan = operation.plan, plan.hasRoom,
+      plan.append(call, of: Handle(compound), quickly: true)
+    {
+      return 0
+    }
   }
   return submit(body, context, toCompound: Handle(compound))
 }

@@ -51,9 +51,9 @@ enum Slab: Int {
     return take(from: stocked)
   }
 
-  /// Nil unless this thread has a cell at hand. It makes no call.
+  /// With `quickly` it takes only a cell that is at hand, and makes no call.
   @inline(always)
-  func allocateQuickly() -> Space? { hand.map(take) }
+  func allocate(quickly: Bool) -> Space? { quickly ? hand.map(take) : try? allocate() }
 
   @inline(always)
   private var hand: UnsafeMutablePointer<Magazine>? {

@@ -24,7 +24,7 @@ extension Operation {
     if life.has(.dependencies) { watchDependencies() }
     proceed(&effects)
     if life.has(.blockers) { announceState(&effects) }
-    route(&effects)
+    if life.has(.errands) { route(&effects) }
   }
 
   @inline(never)

@@ -28,15 +28,6 @@ extension Operation {
     throw .noMemory
   }
 
-  /// oprun_compound_submit, for a compound that has a plan with room.
-  @inline(always)
-  func planQuickly(_ call: Sketch.Fields, as handle: Handle) -> Bool {
-    guard let plan, plan.hasRoom, let space = Self.slab.allocateQuickly()
-    else { return false }
-    plan.append(call, in: space, of: handle)
-    return true
-  }
-
   /// Returns false if there is no plan, or is none any more. Needs no latch.
   @inline(never)
   private static func plan(_ call: Sketch.Fields, in handle: Handle) throws(Code) -> Bool {
@@ -44,7 +35,7 @@ extension Operation {
     defer { compound.unlock() }
     guard let plan = compound.plan else { return false }
     if plan.hasRoom {
-      plan.append(call, in: try slab.allocate(), of: handle)
+      guard plan.append(call, of: handle, quickly: false) else { throw .noMemory }
       return true
     }
     compound.unfoldPlan()
@@ -122,7 +113,7 @@ extension Operation {
     -> Handle
   {
     if on != .none || child.life.isFinished { _ = try child.extras() }
-    try child.checkChildren(mayShare: on)
+    if on != .none { try child.checkChildren(mayShare: on) }
     let admission =
       if on != .none {
         try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)
@@ -132,7 +123,7 @@ extension Operation {
         try Lane.admit(child, toFamily: children, of: handle, &effects)
       }
     if on != .none || child.life.isFinished { child.fields.extras?.fields.parent = handle }
-    child.settleChildren(&effects)
+    if child.life.kind == .compound { child.settleChildren(&effects) }
     if !child.life.isFinished { child.didAdd(admission, &effects) }
     return child.life.kind == .compound ? child.memberLane?.audience ?? .none : .none
   }

@@ -9,8 +9,8 @@ import Synchronization
 struct Plan: Record {
   struct Fields {
     let width: UInt32
-    /// The cell for the family's page.
-    fileprivate let page: UInt32
+    /// The cell for the family's page, from the first child on.
+    @Packed fileprivate var page: Page?
     let rules: Rules
     fileprivate let lease: UInt8
     fileprivate(set) var count: UInt8 = 0
@@ -20,9 +20,6 @@ struct Plan: Record {
     var isRunning = false
   }
 
-  /// The indices of the children's cells, which follow `Fields`.
-  private typealias Children = InlineArray<42, UInt32>
-
   static var fieldsOffset: Int { 8 }
   let address: UnsafeMutableRawPointer
 
@@ -30,7 +27,7 @@ struct Plan: Record {
     fields.count < Page.seats(in: .smallPage) && !fields.isRunning
   }
 
-  /// The index of a child's cell.
+  /// The index of a child's cell. They follow `Fields`.
   @inline(__always)
   subscript(number: UInt8) -> UInt32 { place(number).pointee }
 
@@ -39,19 +36,26 @@ struct Plan: Record {
     (address + 24 + 4 &* Int(number)).typed()
   }
 
+  /// Returns false if there is no cell to be had, or with `quickly` none at hand.
   @inline(always)
-  func append(_ call: Sketch.Fields, in space: Slab.Space, of compound: Handle) {
+  func append(_ call: Sketch.Fields, of compound: Handle, quickly: Bool) -> Bool {
+    if !fields.$page {
+      guard let space = Slab.smallPage.allocate(quickly: quickly) else { return false }
+      fields.page = Page(address: space.cell)
+    }
+    guard let space = Slab.operation.allocate(quickly: quickly) else { return false }
     let sketch = Sketch(address: space.cell)
     sketch.initialize(call)
     sketch.cell.work = UInt(compound.bits)
     place(fields.count).pointee = sketch.packed
     fields.count &+= 1
+    return true
   }
 
   /// It has no child left.
   @inline(__always)
   func free() {
-    Slab.smallPage.free(Page(packed: fields.page).address)
+    if let page = fields.page { Slab.smallPage.free(page.address) }
     Slab.lane.free(address)
   }
 
@@ -59,21 +63,22 @@ struct Plan: Record {
   /// that is in its body has a slot, and its thread counts as a runner that is stuck.
   func unfold(for compound: Handle) -> Lane {
     let plan = fields
-    var children = Children(repeating: 0)
-    for number in plan.done..<plan.count { children[Int(number)] = self[number] }
+    let count = Int(plan.count - plan.done)
+    // The lane is about to overwrite the children's indices.
+    for number in 0..<count { plan.page?[number].index = self[plan.done + UInt8(number)] }
     // A record may be born leased in any block, so the lane's bit will do for the children too.
     let lease = UInt32(plan.lease)
     let lane = Lane(familyOf: compound, width: plan.width, rules: plan.rules, in: (address, lease))
     lane.countEndedChildren(UInt32(plan.done))
-    let page = Page(packed: plan.page)
-    guard plan.done < plan.count else {
+    guard let page = plan.page else { return lane }
+    guard count > 0 else {
       Slab.smallPage.free(page.address)
       return lane
     }
     lane.append(page, capacity: Page.seats(in: .smallPage), flags: .empty, priority: 0)
-    for number in plan.done..<plan.count {
-      let child = Sketch(packed: children[Int(number)]).makeOperation(lease: lease)
-      lane.seat(planned: child, on: page, isRunning: plan.isRunning && number == plan.done)
+    for number in 0..<count {
+      let child = Sketch(packed: page[number].index).makeOperation(lease: lease)
+      lane.seat(planned: child, on: page, isRunning: plan.isRunning && number == 0)
       child.unlock()
     }
     return lane
@@ -92,18 +97,11 @@ extension Plan {
 
   @inline(__always)
   init(width: UInt32, rules: Rules) throws(Code) {
-    precondition(MemoryLayout<Fields>.size <= 16 && Page.seats(in: .smallPage) == Children.count)
-    precondition(24 + MemoryLayout<Children>.size <= Slab.lane.cellSize)
+    precondition(MemoryLayout<Fields>.size <= 16)
+    precondition(24 + 4 * Int(Page.seats(in: .smallPage)) <= Slab.lane.cellSize)
     let (cell, lease) = try Slab.lane.allocate()
     self.init(address: cell)
-    guard let page = try? Slab.smallPage.allocate().cell else {
-      Slab.lane.free(cell)
-      throw .noMemory
-    }
-    initialize(
-      Fields(
-        width: width, page: Page(address: page).packed, rules: rules,
-        lease: UInt8(truncatingIfNeeded: lease)))
+    initialize(Fields(width: width, rules: rules, lease: UInt8(truncatingIfNeeded: lease)))
   }
 }
 

@@ -12,8 +12,9 @@ extension Operation {
   /// The handle of its children's lane, which goes bad when they have all ended. It unfolds a plan.
   @inline(never)
   var children: Handle {
-    unfoldPlan()
-    return life.kind == .compound ? Handle(bits: UInt64(work)) : .none
+    guard life.kind == .compound else { return .none }
+    if mayHavePlan { unfoldPlan() }
+    return Handle(bits: UInt64(work))
   }
 
   /// A running plan's other children are not offered to the pool here. Its runner comes back for
