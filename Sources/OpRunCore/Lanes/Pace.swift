@@ -54,7 +54,6 @@ struct Pace {
   @inline(never)
   private mutating func measure() {
     let now = Time.now
-    ThreadState.current.tenant?.renewIfOld(at: now)
     if lastReading != .zero {
       let seats = Self.seats(after: work, in: now - lastReading)
       suggestion = min(seats, 255)

@@ -96,12 +96,8 @@ struct Tenant {
     guard ThreadState.current.leasing.streak > 0, ProcessFence.isAvailable,
       let tenant = ThreadState.current.tenant ?? enrol()
     else { return nil }
-    tenant.renewIfOld(at: now)
+    if now - tenant.ticket.start > term { tenant.renew(at: now) }
     return tenant.ticket
-  }
-
-  func renewIfOld(at now: Time) {
-    if now - ticket.start > Self.term { renew(at: now) }
   }
 
   private func renew(at time: Time) {
