@@ -1,17 +1,4 @@
-/// A lane in a thread's list of those with chores.
-struct Chore: Queued {
-  let lane: Lane
-
-  init(_ lane: Lane) { self.lane = lane }
-  init(packed: UInt32) { lane = Lane(packed: packed) }
-  var packed: UInt32 { lane.packed }
-
-  var link: Packed<Chore> {
-    get { lane.porch.choreLink }
-    nonmutating set { lane.porch.choreLink = newValue }
-  }
-}
-
+// What a lane needs done under an operation's latch, and so leaves to the thread's effects.
 extension Lane {
   /// Whoever asks for the first chore does all that are asked for by the time it gets to them.
   @inline(never)

@@ -24,6 +24,23 @@ struct Task: Queued {
   }
 }
 
+/// A lane in one of a thread's lists: of those with chores, or of those that it must sweep.
+struct ListedLane<let list: Int>: Queued {
+  let lane: Lane
+
+  init(_ lane: Lane) { self.lane = lane }
+  init(packed: UInt32) { lane = Lane(packed: packed) }
+  var packed: UInt32 { lane.packed }
+
+  var link: Packed<Self> {
+    get { Packed(bits: lane.porch.links[list]) }
+    nonmutating set { lane.porch.links[list] = newValue.bits }
+  }
+}
+
+typealias Chore = ListedLane<0>
+typealias Sweep = ListedLane<1>
+
 /// The part of a lane that is used without its latch, on a cache line of its own, so that those
 /// who finish operations do not get in the way of those who add them.
 struct Porch: ~Copyable {
@@ -53,8 +70,7 @@ struct Porch: ~Copyable {
   /// The lowest priority that a runner may have claimed. The lane's latch guards it.
   var claimedPriority: Int32 = 0
   /// They belong to the effects that the lane is in.
-  var choreLink = Packed<Chore>()
-  var sweepLink = Packed<Sweep>()
+  var links = InlineArray<2, UInt32>(repeating: 0)
 
   @inline(__always)
   init(rules: Rules) { self.rules = Atomic(rules.rawValue) }

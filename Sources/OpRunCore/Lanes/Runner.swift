@@ -96,26 +96,6 @@ struct Runner: Equatable {
     return fields.pace.isBrisk ? hint : min(hint, Pace.briskStride - 1)
   }
 
-  /// Lets the watcher find a compound whose plan it follows. Returns the time, if it will need it.
-  @inline(__always)
-  func beginPlan(of compound: Handle) -> Time? {
-    show(compound)
-    return fields.pace.isBrisk ? nil : .now
-  }
-
-  @inline(__always)
-  func endPlan(of count: UInt8, begunAt start: Time?) {
-    show(.none)
-    leave()
-    guard let start else { return }
-    lane?.porch.familyStride.store(Pace.stride(after: Int(count), since: start), ordering: .relaxed)
-  }
-
-  @inline(__always)
-  private func show(_ compound: Handle) {
-    if case .worker(let worker) = fields.shift { worker.show(compound, at: fields.depth &+ 1) }
-  }
-
   /// Whether any runner on this thread passes the test, innermost first.
   static func contains(where test: (Runner) -> Bool) -> Bool {
     var next = ThreadState.current.runner

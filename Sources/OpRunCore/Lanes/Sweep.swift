@@ -1,17 +1,3 @@
-/// A lane in a thread's list of those whose operations it has to stop.
-struct Sweep: Queued {
-  let lane: Lane
-
-  init(_ lane: Lane) { self.lane = lane }
-  init(packed: UInt32) { lane = Lane(packed: packed) }
-  var packed: UInt32 { lane.packed }
-
-  var link: Packed<Sweep> {
-    get { lane.porch.sweepLink }
-    nonmutating set { lane.porch.sweepLink = newValue }
-  }
-}
-
 // Stopping all of a lane's operations. It takes two passes over the whole nest: first what has not
 // started, then what runs. The other way round, a body that heeds its cancel would free a slot for
 // an operation that the sweep has yet to reach (G6).

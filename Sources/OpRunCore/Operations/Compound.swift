@@ -162,15 +162,7 @@ extension Operation {
   @inline(never) @_optimize(speed)
   func runChildren(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     var returned: Operation?
-    if let plan, plan.fields.count <= runner.familyStride, runner.mayServeChildren, !Trace.isOn,
-      effects.isEmpty
-    {
-      plan.prefetchFollower()
-      let start = runner.beginPlan(of: handle)
-      let count = plan.fields.count
-      returned = try follow(plan, on: runner)
-      runner.endPlan(of: count, begunAt: start)
-    }
+    if let plan, runner.mayFollow(plan), effects.isEmpty { returned = try follow(plan, on: runner) }
     if work != 0 { try runFamily(after: returned, on: runner, &effects) }
   }
 

@@ -1,8 +1,8 @@
 // The start of the end (O3): the outcome, and who is to deliver it.
 extension Operation {
-  /// Makes the state and the error readable.
+  /// Makes the state and the error readable. `lane` is the one that it is seated on.
   @inline(never)
-  func finish(_ effects: inout Effects) -> Outcome {
+  func finish(on lane: Lane?, _ effects: inout Effects) -> Outcome {
     if life.kind == .compound && life.has(.children) { closeFamily(&effects) }
     life.finish()
     if let code = life.stop.code {
@@ -14,7 +14,7 @@ extension Operation {
     }
     if fields.$extras { finishExtras(&effects) }
     Trace.record(.finish, self)
-    if let lane = memberLane, lane.rules.reports(isFailure: fields.$error) {
+    if let lane = fields.$extras ? memberLane : lane, lane.rules.reports(isFailure: fields.$error) {
       lane.childFinished(self, &effects)
     }
     guard let error = fields.error else { return .succeeded }
@@ -50,12 +50,19 @@ extension Operation {
 
   /// Sends it to whoever must take the next step, if nobody has it already.
   @inline(never)
-  func route(counting outcome: Outcome? = nil, _ effects: inout Effects) {
-    let isFree = !life.has(.posted | .delivering) && life.phase != .created
-    guard outcome != nil || isFree && (life.has(.errands) || life.canDeliver) else { return }
-    let lane = seat?.page.lane
+  func route(_ effects: inout Effects) {
+    guard isUnattended, life.has(.errands) || life.canDeliver else { return }
+    route(on: seat?.page.lane, counting: nil, &effects)
+  }
+
+  @inline(__always)
+  private var isUnattended: Bool { !life.has(.posted | .delivering) && life.phase != .created }
+
+  /// The same, and tells `lane`, its own, how it has finished.
+  @inline(never)
+  func route(on lane: Lane?, counting outcome: Outcome?, _ effects: inout Effects) {
     var task: Task?
-    if isFree {
+    if isUnattended {
       if life.has(.errands) || life.canDeliver && hasOwnCallbacks(on: lane) {
         life.insert(.posted)
         task = Task(self)

@@ -1,4 +1,5 @@
 import COpRun
+import Synchronization
 
 // A compound that has a plan. A runner that would claim all its children at once just calls them.
 // Whatever else concerns a child, or the family, unfolds the plan and goes on in the usual way.
@@ -54,6 +55,8 @@ extension Operation {
   @inline(always)
   func follow(_ plan: Plan, on runner: Runner) throws(Forked) -> Operation? {
     let (handle, planned, count) = (handle, work, plan.fields.count)
+    let start = runner.beginPlan(of: handle)
+    plan.prefetchFollower()
     plan.fields.isRunning = true
     repeat {
       let index = plan[plan.fields.done]
@@ -64,15 +67,46 @@ extension Operation {
       runner.enter(child)
       try Runner.call { call.body?(child.pointer, call.context) }
       lock(as: handle)
-      guard work == planned else { return sketch.cell }
+      guard work == planned else {
+        runner.endPlan(of: count, begunAt: start)
+        return sketch.cell
+      }
       sketch.cell.destroy()
       plan.fields.done &+= 1
     } while plan.fields.done < count && !Trace.isOn
+    runner.endPlan(of: count, begunAt: start)
     plan.fields.isRunning = false
     guard plan.fields.done == count else { return nil }
     plan.free()
     work = 0
     life.remove(.children)
     return nil
+  }
+}
+
+extension Runner {
+  @inline(__always)
+  func mayFollow(_ plan: Plan) -> Bool {
+    plan.fields.count <= familyStride && mayServeChildren && !Trace.isOn
+  }
+
+  /// Lets the watcher find a compound whose plan it follows. Returns the time, if it will need it.
+  @inline(__always)
+  fileprivate func beginPlan(of compound: Handle) -> Time? {
+    show(compound)
+    return fields.pace.isBrisk ? nil : .now
+  }
+
+  @inline(__always)
+  fileprivate func endPlan(of count: UInt8, begunAt start: Time?) {
+    show(.none)
+    leave()
+    guard let start else { return }
+    lane?.porch.familyStride.store(Pace.stride(after: Int(count), since: start), ordering: .relaxed)
+  }
+
+  @inline(__always)
+  private func show(_ compound: Handle) {
+    if case .worker(let worker) = fields.shift { worker.show(compound, at: fields.depth &+ 1) }
   }
 }

@@ -82,7 +82,7 @@ extension Operation {
     let isOver = life.lift(.body) == .end
     Trace.record(.bodyReturned, self)
     guard isOver && !isDueForRetry else { return linger(isPausing: isOver, on: runner, &effects) }
-    runner.count(finish(&effects))
+    runner.count(finish(on: life.has(.seated) ? runner.lane : nil, &effects))
     guard !life.has(.posted | .delivering) else {
       return linger(isPausing: false, on: runner, &effects)
     }
@@ -145,7 +145,7 @@ extension Operation {
     try? Runner.withoutLane { runner throws(Forked) in
       fields.holds += 1
       if life.add() == .end {
-        _ = finish(&effects)
+        _ = finish(on: nil, &effects)
       } else {
         try run(on: runner, &effects)
         lock()
@@ -210,6 +210,7 @@ extension Operation {
   @inline(never)
   func endAttempt(_ effects: inout Effects) {
     if isDueForRetry { return pause(&effects) }
-    route(counting: finish(&effects), &effects)
+    let lane = seat?.page.lane
+    route(on: lane, counting: finish(on: lane, &effects), &effects)
   }
 }

@@ -67,7 +67,7 @@ extension Operation {
     try? stop(.abandoned, by: .runtime, &effects)
     _ = life.add()
     if life.kind == .compound { stopChildren(by: .runtime, isAbandoned: true, &effects) }
-    _ = finish(&effects)
+    _ = finish(on: nil, &effects)
     try? Runner.withoutLane { runner throws(Forked) in
       if life.kind == .compound {
         unlock()
