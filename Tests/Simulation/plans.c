@@ -59,7 +59,7 @@ static oprun_code answer;
 static void cancel_compound(void) {
   answer = oprun_op_cancel(compound);
   oprun_op *child = latest;
-  REQUIRE(answer || oprun_op_state(child) != OPRUN_RUNNING || oprun_op_is_cancelled(child),
+  REQUIRE(answer || oprun_op_is_cancelled(child) || oprun_op_state(child) != OPRUN_RUNNING,
           "G6: a running child was not cancelled");
 }
 

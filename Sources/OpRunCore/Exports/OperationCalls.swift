@@ -218,7 +218,9 @@ public func oprun_op_state(_ op: OpaquePointer?) -> Int32 {
 
 @_cdecl("oprun_op_is_cancelled") @implementation
 public func oprun_op_is_cancelled(_ op: OpaquePointer?) -> Int32 {
-  read(op, or: 1) { (operation: Operation) in operation.life.isCancelled ? 1 : 0 }
+  // A cancel would have unfolded its plan. Bodies ask often, so asking must not.
+  if Sketch.compound(of: Handle(op)) != nil { return 0 }
+  return read(op, or: 1) { (operation: Operation) in operation.life.isCancelled ? 1 : 0 }
 }
 
 @_cdecl("oprun_op_attempts") @implementation

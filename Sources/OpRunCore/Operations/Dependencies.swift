@@ -158,7 +158,9 @@ extension Operation {
       }
       backoff = Backoff()
       ties.fields.count &-= 1
-      if life.has(.dependencies), let theirs = dependency.fields.ties, theirs.contains(edge) { theirs.remove(edge) }
+      if life.has(.dependencies), let theirs = dependency.fields.ties, theirs.contains(edge) {
+        theirs.remove(edge)
+      }
       dependency.fields.holds &-= 1
       if dependency.isDead { dependency.freeRetiredInLine(&effects) } else { dependency.unlock() }
     }

@@ -118,6 +118,21 @@ struct Sketch: Record {
 
   @inline(__always) var cell: Operation { Operation(address: address) }
 
+  /// Nil unless the handle is that of a sketch. Needs no latch.
+  @inline(always)
+  static func compound(of handle: Handle) -> Handle? {
+    guard let cell = Operation(unchecked: handle), cell.nextTag == handle.tag,
+      case let owner = Handle(bits: UInt64(cell.work)), owner.isOf(.operation)
+    else { return nil }
+    return owner
+  }
+
+  @inline(always)
+  func destroy() {
+    cell.work = 0
+    cell.destroy()
+  }
+
   /// It is returned locked.
   fileprivate func makeOperation(lease: UInt32) -> Operation {
     Operation(

@@ -35,9 +35,8 @@ extension Operation {
   /// For a handle that matches no record, as that of a running sketch does. Needs no latch.
   @inline(never)
   static func makeReal(_ handle: Handle) {
-    guard let cell = Operation(unchecked: handle), cell.nextTag == handle.tag,
-      case let owner = Handle(bits: UInt64(cell.work)),
-      let compound = Operation(unchecked: owner), compound.latch.lock(tag: owner.tag)
+    guard let owner = Sketch.compound(of: handle), let compound = Operation(unchecked: owner),
+      compound.latch.lock(tag: owner.tag)
     else { return }
     compound.unfoldPlan()
     compound.unlock()
@@ -56,7 +55,7 @@ extension Operation {
   func follow(_ plan: Plan, on runner: Runner) throws(Forked) -> Operation? {
     let (handle, planned, count) = (handle, work, plan.fields.count)
     let start = runner.beginPlan(of: handle)
-    plan.prefetchFollower()
+    (plan.address + 4 * Slab.lane.cellSize).prefetch()
     plan.fields.isRunning = true
     repeat {
       let index = plan[plan.fields.done]
@@ -71,7 +70,7 @@ extension Operation {
         runner.endPlan(of: count, begunAt: start)
         return sketch.cell
       }
-      sketch.cell.destroy()
+      sketch.destroy()
       plan.fields.done &+= 1
     } while plan.fields.done < count && !Trace.isOn
     runner.endPlan(of: count, begunAt: start)

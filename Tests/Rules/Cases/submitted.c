@@ -31,6 +31,7 @@ static void run_with(uint32_t width, int32_t policy, oprun_fn body) {
 static void run_in_order_with(oprun_fn body) { run_with(OPRUN_SERIAL, OPRUN_RUN_ALL, body); }
 
 static void is_seen(oprun_op *op, void *word) {
+  CHECK(!oprun_op_is_cancelled(op));
   seen = op;
   note(word);
 }
@@ -45,6 +46,7 @@ RULE(H3_a_submitted_childs_handle_goes_bad_when_it_has_ended) {
   EXPECT("a b c");
   ENDS(group, "OK");
   GIVES(oprun_op_cancel(seen), BAD_HANDLE);
+  CHECK(oprun_op_is_cancelled(seen));
   GIVES(oprun_compound_submit(group, must_not_run, NULL), ALREADY_FINISHED);
 }
 
