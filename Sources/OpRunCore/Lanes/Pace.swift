@@ -16,6 +16,8 @@ struct Pace {
   /// What the lane was like when the job began.
   var isUnlimited = false
   var isBrisk = false
+  /// Runners are taking turns within a block, so a lease would only make them wait.
+  var isCrowded = false
   /// How many more pages a claim may take, where the stride is at its longest.
   var wholePages: UInt8 = 0
   private var lastReading = Time.zero

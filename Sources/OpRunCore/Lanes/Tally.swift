@@ -32,6 +32,7 @@ extension Runner {
     fields.added = added
     fields.pace.isUnlimited = lane.fields.width == .max
     fields.pace.isBrisk = lane.isBrisk
+    fields.pace.isCrowded = !lane.isBrisk && lane.fields.runnerCount > 1
   }
 
   @inline(__always) var hasLongClaim: Bool { fields.wholePages > 0 && !fields.isStalled }

@@ -94,6 +94,7 @@ struct Tenant {
     let now = Time.now
     ThreadState.current.leasing.step(at: now)
     guard ThreadState.current.leasing.streak > 0, ProcessFence.isAvailable,
+      !Runner.contains(where: { $0.fields.pace.isCrowded }),
       let tenant = ThreadState.current.tenant ?? enrol()
     else { return nil }
     if now - tenant.ticket.start > term { tenant.renew(at: now) }
