@@ -2,6 +2,9 @@
 
 import COpRun
 
+// A few of these first try their commonest case with no call, and so with no stack frame. If that
+// does not apply, a private function does the whole job.
+
 @_cdecl("oprun_op_create") @implementation @_optimize(speed)
 public func oprun_op_create(_ body: oprun_fn?, _ context: UnsafeMutableRawPointer?)
   -> OpaquePointer?
@@ -298,9 +301,7 @@ public func oprun_compound_submit(
 @inline(never) @_optimize(speed)
 private func submit(
   _ body: oprun_fn?, _ context: UnsafeMutableRawPointer?, toCompound compound: Handle
-)
-  -> oprun_code
-{
+) -> oprun_code {
   var effects = Effects()
   do {
     try Operation.submit(toCompound: compound, body: body, context: context, &effects)

@@ -61,8 +61,8 @@ extension Lane {
 
   /// Whether one more runner would help, if it has this many. Brisk work must be so deep that each
   /// has whole pages to itself. Along edges, a second would only find what the first has yet to
-  /// unblock. Nor should it take the CPU of a thread that is still adding, or join tiny
-  /// work that is still growing.
+  /// unblock. Nor should it take the CPU of a thread that is still adding, or join tiny work that
+  /// is still growing.
   @inline(__always)
   func couldUseRunner(beyond count: UInt16) -> Bool {
     count == 0 || !isBrisk

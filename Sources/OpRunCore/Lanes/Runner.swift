@@ -41,8 +41,9 @@ struct Runner: Equatable {
     var wholePages: UInt8 = 0
     var tick: UInt32 = 0
     var isStalled = false
-    /// The low bits of how many the lane had taken at its last claim, and whether that was news.
+    /// The low bits of the lane's `added` at its last claim.
     var added: UInt16 = 0
+    /// The lane's work is tiny, and more came between its last two claims.
     var isFed = false
 
     // Written by its own thread, and read under the lane's latch. The outcomes are relaxed, as

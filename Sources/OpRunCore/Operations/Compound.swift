@@ -131,8 +131,7 @@ extension Operation {
   /// Refuses a queue that a descendant is on (G2).
   @inline(never)
   func checkChildren(mayShare queue: Handle) throws(Code) {
-    guard queue != .none, plan == nil, let lane = Lane.lockIfAlive(children)
-    else { return }
+    guard queue != .none, plan == nil, let lane = Lane.lockIfAlive(children) else { return }
     defer { lane.unlock() }
     if lane.hasGuest(queue.bits) { throw .wouldDeadlock }
   }
@@ -140,9 +139,7 @@ extension Operation {
   /// It has been added. If it has no children by now, it takes none (G3).
   @inline(never)
   func settleChildren(_ effects: inout Effects) {
-    guard plan?.fields.count ?? 0 == 0, let lane = lockChildren() else {
-      return
-    }
+    guard plan?.fields.count ?? 0 == 0, let lane = lockChildren() else { return }
     if lane.fields.added == 0 { lane.fields.flags.insert(.closed) }
     lane.publish(&effects)
   }

@@ -27,8 +27,7 @@ extension Operation {
   @inline(always)
   private func hasRoom(for context: UnsafeMutableRawPointer?) -> Bool {
     fields.completion == nil
-      && (Int(bitPattern: context) == Int(bitPattern: fields.context) || life.kind == .compound
-        || life.kind == .promise)
+      && (context == fields.context || life.kind == .compound || life.kind == .promise)
   }
 
   /// Registers a completion or an observer.

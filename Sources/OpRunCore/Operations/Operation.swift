@@ -30,8 +30,8 @@ struct Operation: Checked {
   let address: UnsafeMutableRawPointer
 
   /// The body, or a compound's plan or family. It is atomic so that it can be peeked at without the
-  /// latch, by those who then check what they read. A reader that no longer finds a sketch's compound
-  /// here also sees the cell's new tag.
+  /// latch, by those who then check what they read. A reader that no longer finds a sketch's
+  /// compound here also sees the cell's new tag.
   var work: UInt {
     @inline(__always) get { atomic(at: 56).pointee.load(ordering: .acquiring) }
     @inline(__always) nonmutating set {

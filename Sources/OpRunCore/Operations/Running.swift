@@ -1,8 +1,8 @@
 import COpRun
 
 extension Operation {
-  /// Its turn has come, at the seat that packs to `place`. Starts it if it can start, and unlocks. What is in line here is
-  /// all that happens to a plain operation with nothing unusual about it.
+  /// Its turn has come, at the seat that packs to `place`. Starts it if it can start, and unlocks.
+  /// What is in line here is all that happens to a plain operation with nothing unusual about it.
   @inline(always)
   func takeTurn(at place: UInt32, as handle: Handle, on runner: Runner, _ effects: inout Effects)
     throws(Forked)

@@ -1,6 +1,7 @@
 """The executor's futures, which differ from the standard ones only in being cheaper."""
 
 import _thread
+import os
 import threading
 from concurrent.futures import Future, _base
 from typing import Any, TypeVar
@@ -11,6 +12,8 @@ from ._interrupts import interruptible
 T = TypeVar("T")
 
 _UNFINISHED = _base.PENDING, _base.RUNNING
+# A stale handle of ours would be printed as if it were the program's mistake.
+_PRINTS_REFUSALS = "OPRUN_DEBUG" in os.environ
 
 
 class _LazyCondition(_thread.RLock):  # type: ignore[misc]
@@ -31,7 +34,7 @@ class _LazyCondition(_thread.RLock):  # type: ignore[misc]
 
 
 class LightFuture(Future[T]):
-    _operation = 0  # Not a reference: it is valid only while the future is unfinished.
+    _operation = 0  # Not a reference. The runtime checks handles, so a stale one does no harm.
     _result: Any
 
     def __init__(self) -> None:
@@ -45,14 +48,10 @@ class LightFuture(Future[T]):
 
     @interruptible
     def result(self, timeout: float | None = None) -> T:
-        if self._state in _UNFINISHED and timeout is None:
-            operation = c.op_retain(self._operation)  # The call may end once the GIL is dropped.
-            try:
-                # A short call is over before a condition could wake us, and this wait spins. It
-                # hears of no signal, cancel or result, only of the call's end, so it is brief.
-                c.op_wait(operation, 1)
-            finally:
-                c.op_release(operation)
+        if self._state in _UNFINISHED and timeout is None and not _PRINTS_REFUSALS:
+            # A short call is over before a condition could wake us, and the runtime's wait spins.
+            # It hears of no signal, cancel or result, only of the call's end, so it is brief.
+            c.op_wait(self._operation, 1)
         if self._state == _base.FINISHED and self._exception is None:
             result: T = self._result
             return result
