@@ -1,6 +1,6 @@
-// A lone runner claims several pages of a quick backlog at once. That must not let
-// more than a few hundred operations go out of turn (Q2). A preempted runner can be passed by any
-// number, so these are explored only for their variants, and never sampled.
+// A lone runner claims several pages of a quick backlog at once. That must not let more than a few
+// hundred operations go out of turn (Q2). A preempted runner can be passed by any number, so these
+// are explored only for their variants, and never sampled.
 #include <sched.h>
 
 #include "model.h"

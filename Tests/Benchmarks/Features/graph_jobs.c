@@ -124,6 +124,18 @@ static void nested_deep(long n) {
   run_alone(inner);
 }
 
+static void submitted_child(oprun_op *op, void *i) { compound_ended(op, NULL, i); }
+static void serial_compounds(long n) {
+  oprun_queue *queue = oprun_queue_create("jobs", OPRUN_SERIAL);
+  for (long first = 0; first < n; first += 1 + BRANCHES) {
+    oprun_op *compound = make_compound(first);
+    for (long i = first + 1; i <= first + BRANCHES && i < n; i++)
+      must(oprun_compound_submit(compound, submitted_child, (void *)i));
+    give(queue, compound);
+  }
+  drain(queue);
+}
+
 const struct job graph_jobs[] = {
     {"long-needs", "the long form, each needing the one before", long_needs, false},
     {"backward-chain", "a chain that is built from its end", backward_chain, false},
@@ -133,5 +145,6 @@ const struct job graph_jobs[] = {
     {"fan-out", "all the others need one", fan_out, false},
     {"nested", "a tree of compounds, with ten children each", nested, false},
     {"nested-deep", "each compound is the only child of the next", nested_deep, false},
+    {"serial-compounds", "compounds of ten on a serial queue", serial_compounds, false},
     {0},
 };
