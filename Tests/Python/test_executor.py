@@ -303,14 +303,16 @@ def test_its_queue_is_out_of_reach():
 def test_result_is_not_refused_when_the_call_ends_as_the_wait_begins() -> None:
     source = """
         import oprun, threading
-        executor, go, real = oprun.Executor(), threading.Event(), oprun._library.op_wait
+        executor, go = oprun.Executor(), threading.Event()
+        future = executor.submit(go.wait)
+        future._operation = oprun.Operation().handle  # As stale as if the call had just ended.
+        sleep = future._condition.wait
 
-        def wait_too_late(handle, timeout):
+        def let_call_end(timeout):
             go.set()
-            executor.shutdown()
-            return real(handle, timeout)
+            return sleep(timeout)
 
-        oprun._library.op_wait = wait_too_late
-        print(executor.submit(go.wait).result())
+        future._condition.wait = let_call_end
+        print(future.result())
     """
     assert run(source, env={**os.environ, "OPRUN_DEBUG": "1"}) == ["True"]
