@@ -62,10 +62,6 @@ extension Lane {
     let reason = fields.details?.fields.reason?.held()
     unlock()
     let extent = flags & (.stopsRunning | .abandoned)
-    guard !includingRunning || flags.contains(.stopsRunning) else {
-      reason?.drop(&effects)
-      return extent
-    }
     let stop: Lifecycle.Stop =
       flags.contains(.abandoned) ? .abandoned : flags.contains(.queue) ? .cancelled : .byCompound
     let stopper: Stopper =
