@@ -91,11 +91,29 @@ static void policy_against_compounds_handler(void) {
   race(fail_outer_trigger, do_nothing);
 }
 
+static void always_fail(oprun_op *op, void *unused) { (void)oprun_op_fail(op, "test", 1, NULL); }
+
+static void check_pause_is_over(oprun_op *handled, void *pausing) {
+  REQUIRE(oprun_op_attempts(pausing) > 1 || oprun_op_state(pausing) == OPRUN_FINISHED,
+          "G6: a handler ran while a retry could start");
+}
+
+static void policy_against_retry(void) {
+  begin(OPRUN_CANCEL_ON_ERROR, OPRUN_RUN_ALL);
+  oprun_op *pausing = oprun_op_create(always_fail, NULL);
+  MUST(oprun_op_on_cancel(promise_in(outer), check_pause_is_over, pausing));
+  MUST(oprun_op_set_retry(pausing, 1000, 100, 100));
+  MUST(oprun_compound_add(outer, pausing, NULL));
+  start();
+  race(fail_outer_trigger, do_nothing);
+}
+
 const Scenario nest_scenarios[] = {
     SCENARIO(cancel_against_two_policies),
     SCENARIO(cancel_against_failed_need),
     SCENARIO(cancel_against_stop_on_error),
     SCENARIO(cancel_against_inner_stop_on_error),
     SCENARIO(policy_against_compounds_handler),
+    SCENARIO(policy_against_retry),
     {0},
 };

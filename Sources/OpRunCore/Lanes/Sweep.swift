@@ -75,7 +75,8 @@ extension Lane {
       } else if isCompound && wasStopped && !includingRunning && extent != .empty {
         operation.stopChildren(by: stopper, &effects)
       }
-      if includingRunning || !operation.life.has(.started) || isCompound && extent != .empty {
+      let mayStartMore = isCompound || operation.life.phase == .pausing
+      if includingRunning || !operation.life.has(.started) || mayStartMore && extent != .empty {
         try? operation.stop(stop, reason: reason, by: stopper, &effects)
       }
       return true

@@ -96,6 +96,7 @@ struct Effects {
 
   @inline(__always) var isEmpty: Bool { !flags.contains(.pending) }
   private var hasSweeps: Bool { !sweeps.isEmpty || !sharedSweeps.isEmpty }
+  private var laneOfFirstHandler: Lane? { handlers.first?.listener?.fields.lane }
   @inline(__always) var hasBurials: Bool { !deadExtras.isEmpty || !deadErrors.isEmpty }
 
   /// Drops a retired operation's hold on its lane. A thread saves these up, as they come in runs
@@ -174,6 +175,8 @@ struct Effects {
         sweptTwice += 1
       } else if let sweep = secondSweeps.popFirst() {
         sweep.lane.sweepRunning(&self)
+      } else if let lane = laneOfFirstHandler {
+        lane.post(handlers.popFirst(), &self)
       } else {
         return sharedSweeps.discard()
       }
@@ -185,11 +188,8 @@ struct Effects {
     while true {
       let isBrief = !hasSweeps && endings.isEmpty && handlers.isEmpty
       performWakes(sparingWorkers: sparingWorkers && isBrief)
-      if hasSweeps {
+      if hasSweeps || laneOfFirstHandler != nil {
         performSweeps()
-      } else if let task = handlers.first, let lane = task.listener?.fields.lane {
-        _ = handlers.popFirst()
-        lane.post(task, &self)
       } else if let operation = endings.popFirst()?.operation {
         try operation.endWithoutCallbacks(&self)
       } else if let chore = chores.popFirst() {
