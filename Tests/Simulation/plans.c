@@ -1,5 +1,4 @@
 // Races against submitted children that their runner only calls. Their bodies use no handle.
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "model.h"

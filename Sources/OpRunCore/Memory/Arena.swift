@@ -198,12 +198,11 @@ enum Arena {
     let (slab, first) = (block.slab, state[block.slab])
     if first == nil || block.fields.isIdle {
       (block.fields.next, state[slab]) = (first, block)
-      guard first == nil else { return }
     } else {
       block.fields.next = nil
       state.lastInStock[slab.rawValue]?.fields.next = block
     }
-    state.lastInStock[slab.rawValue] = block
+    if block.fields.next == nil { state.lastInStock[slab.rawValue] = block }
   }
 
   @inline(never)

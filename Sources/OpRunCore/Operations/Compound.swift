@@ -113,7 +113,7 @@ extension Operation {
     -> Handle
   {
     if on != .none || child.life.isFinished { _ = try child.extras() }
-    if on != .none { try child.checkChildren(mayShare: on) }
+    try child.checkChildren(mayShare: on)
     let admission =
       if on != .none {
         try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)

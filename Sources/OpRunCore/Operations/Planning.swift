@@ -14,7 +14,7 @@ extension Operation {
   @inline(never)
   var children: Handle {
     guard life.kind == .compound else { return .none }
-    if mayHavePlan { unfoldPlan() }
+    unfoldPlan()
     return Handle(bits: UInt64(work))
   }
 

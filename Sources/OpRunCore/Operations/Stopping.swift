@@ -114,7 +114,7 @@ extension Operation {
     handler.fields.isPosted = true
     let away = lane?.hostLoop?.lane ?? (stopper == .program ? nil : Pool.existingCommonLane)
     handler.fields.lane = away?.expectingCallback()
-    // Only a compound is stopped in a sweep's first pass, so only its handler must wait for that.
+    // Of what runs, a sweep's first pass stops only compounds, so only their handlers must wait.
     if let away, life.kind != .compound {
       handler.post(to: away, &effects)
     } else {

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 _UNFINISHED = _base.PENDING, _base.RUNNING
 # A stale handle of ours would be printed as if it were the program's mistake.
-_PRINTS_REFUSALS = "OPRUN_DEBUG" in os.environ
+_PRINTS_REFUSALS = os.environ.get("OPRUN_DEBUG", "") not in ("", "0")
 
 
 class _LazyCondition(_thread.RLock):  # type: ignore[misc]
