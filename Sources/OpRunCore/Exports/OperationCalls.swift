@@ -161,7 +161,7 @@ public func oprun_op_observe(
   _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
   var children = Handle.none
-  defer { Progress.spread(Handle(op), through: children) }
+  defer { if children != .none { Progress.spread(Handle(op), through: children) } }
   return status(operation: op) { operation, effects throws(Code) in
     try operation.listen(.observer(required(observer)), context, on: Handle(on), &effects)
     children = operation.children

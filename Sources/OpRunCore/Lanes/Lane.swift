@@ -74,7 +74,9 @@ struct Lane: Checked, Chained {
     /// How many seats a runner claims at once.
     var stride: UInt8 = 1
     /// The run list's latch guards this one.
-    var listing = RunList.Listing()
+    var listing = RunList.Listing.absent
+    /// See Readiness.swift.
+    var owesReadiness = false
     var added: UInt64 = 0
     var runners: Runner?
 

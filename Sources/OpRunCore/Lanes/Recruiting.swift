@@ -81,9 +81,9 @@ extension Lane {
 
   @inline(never)
   private func recruitOnPool(_ effects: inout Effects) {
-    guard fields.runnerCount < fields.width, !hasLongClaim, hasTasks || canStart(&effects) else {
-      return
-    }
+    guard fields.runnerCount < fields.width, !hasLongClaim,
+      hasTasks || canStart(&effects) || fields.owesReadiness && fields.activeCount == 0
+    else { return }
     Pool.list(self, isAlone: fields.runnerCount == 0, isAgain: has(.listed), &effects)
     fields.flags.insert(fields.runnerCount == 0 ? .listed | .listedAlone : .listed)
   }

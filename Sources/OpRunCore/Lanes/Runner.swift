@@ -164,6 +164,7 @@ struct Runner: Equatable {
       var first = first
       while let job = first.take() ?? lane.nextJob(for: runner, &effects) {
         runner.fields.tick = Pool.tick
+        lane.reviewReadiness(&effects)
         lane.recruit(&effects)
         lane.unlock()
         try runner.perform(job, &effects)
@@ -180,6 +181,7 @@ struct Runner: Equatable {
       if case .worker(let worker) = shift { worker.show(.none, at: depth) }
       if let host = outer?.lane { runner.fields.pace.report(lane, to: host) }
       lane.remove(runner)
+      lane.reviewReadiness(&effects)
     }
   }
 

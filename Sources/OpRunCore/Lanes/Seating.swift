@@ -28,6 +28,8 @@ enum Admission {
   case settled, unsettled
   /// Only its observers have yet to hear that nothing holds it back.
   case ready
+  /// The same, and those without `on` can hear it at its turn.
+  case soon
   /// A lane is stopped, and so cancels newcomers.
   case stopped
 }
@@ -80,7 +82,8 @@ extension Lane {
     child.fields.extras?.fields.memberSeat = child.seat
     child.fields.place = ownSeat.packed
     child.life.insert(.needsPermit)
-    return own.has(.stopped) ? .stopped : admission == .ready ? .unsettled : admission
+    if own.has(.stopped) { return .stopped }
+    return admission == .ready || admission == .soon ? .unsettled : admission
   }
 
   /// It needs no seat; only its outcome counts.
@@ -210,7 +213,7 @@ extension Lane {
     guard isPending else { return .unsettled }
     guard life.has(.errands | .observed) else { return .settled }
     let mayWait = hasDependencies || has(.unopened) || page.fields.flags.contains(.held)
-    return mayWait || life.has(.errands) ? .unsettled : .ready
+    return mayWait || life.has(.errands) ? .unsettled : oweReadiness(&effects) ? .soon : .ready
   }
 
   @inline(__always)
@@ -300,7 +303,7 @@ extension Lane {
   private func open(_ page: Page, _ effects: inout Effects) {
     page.fields.flags.remove(.held)
     rank(page, priority: page.fields.priority)
-    if page.fields.flags.contains(.observed) { request(.readinessDue, &effects) }
+    if page.fields.flags.contains(.observed) { requestReadinessOfAll(&effects) }
     haltRunners()
   }
 }

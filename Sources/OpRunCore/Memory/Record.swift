@@ -70,10 +70,7 @@ extension Record {
 
   /// Records that were made in turn lie in turn, and are mostly used in turn too.
   @inline(__always)
-  func prefetchFollower() {
-    (address + 1024).prefetch()
-    if MemoryLayout<Fields>.size > 64 { (address + 1088).prefetch() }
-  }
+  func prefetchFollower() { (address + 1024).prefetch() }
 
   @inline(__always)
   func initialize(_ fields: Fields) {

@@ -9,6 +9,7 @@ extension Operation {
 
   @inline(never)
   private func settleIn(_ admission: Admission, _ effects: inout Effects) {
+    if admission == .soon { return tellObservers(OPRUN_READY, &effects) }
     if admission == .ready { return announce(OPRUN_READY, &effects) }
     if life.phase == .queued && life.stop != .none {
       if !life.stop.isCancel { stopChildren(by: .runtime, &effects) }

@@ -151,7 +151,8 @@ extension Operation {
       releaseDependents(in: ties, &effects)
     }
     if !effects.isEmpty { try bury(&effects) }
-    let (lane, own) = (seat?.page.lane, departure)
+    // What a runner has from a claim is on its lane.
+    let (lane, own) = (runner?.fields.page == nil ? seat?.page.lane : runner?.lane, departure)
     let (memberSeat, hasPermit) = (fields.extras?.fields.memberSeat, !life.has(.needsPermit))
     fields.extras?.fields.memberSeat = nil
     if own.leavesHold { stayOn(naming: lane, &effects) } else { try leaveForGood(&effects) }

@@ -12,10 +12,10 @@ extension Operation {
         fields.error = Failure(code)
       }
     }
-    if fields.$extras { finishExtras(&effects) }
+    let family = fields.$extras ? finishExtras(&effects) ?? lane : lane
     Trace.record(.finish, self)
-    if let lane = fields.$extras ? memberLane : lane, lane.rules.reports(isFailure: fields.$error) {
-      lane.childFinished(self, &effects)
+    if let family, family.rules.reports(isFailure: fields.$error) {
+      family.childFinished(self, &effects)
     }
     guard let error = fields.error else { return .succeeded }
     return life.stop.isCancel || error.code == .cancelled ? .cancelled : .failed
@@ -41,11 +41,14 @@ extension Operation {
     fields.error = Failure(code, underlying: underlying, name: name, &effects)
   }
 
+  /// Returns its family, if it is a child with `on`.
   @inline(never)
-  private func finishExtras(_ effects: inout Effects) {
+  private func finishExtras(_ effects: inout Effects) -> Lane? {
     dropHandler()
     timer?.disarm()
-    fields.extras?.fields.memberSeat?.page.lane.post(nil, counting: .succeeded, &effects)
+    let family = fields.extras?.fields.memberSeat?.page.lane
+    family?.post(nil, counting: .succeeded, &effects)
+    return family
   }
 
   /// Sends it to whoever must take the next step, if nobody has it already.

@@ -38,11 +38,11 @@ struct Extras: Record, Queued {
     nonmutating set { fields.link = newValue }
   }
 
-  /// It has nothing that must be started, told or stopped: only such things as a name or a result.
+  /// It has nothing that must be told or stopped: only such things as a name or a result.
   @inline(never)
   var isInert: Bool {
-    fields.listeners.isEmpty && !fields.$handler && !fields.$timer && fields.memberPlace == 0
-      && fields.completionsAway == 0
+    fields.listeners.isEmpty && !fields.$handler && fields.memberPlace == 0
+      && fields.completionsAway == 0 && fields.timer?.isSet != true
   }
 
   /// Whether it can be disposed of under a latch.

@@ -70,6 +70,7 @@ struct Listener: Record, Queued {
   }
 
   /// Tells an observer the events that it has so far. Returns whether FINISHED was among them.
+  @inline(never) @_optimize(speed)
   func tellEvents(on runner: Runner, isOwn: Bool, _ effects: inout Effects) throws(Forked) -> Bool {
     guard case .observer(let observer) = fields.callback else { return false }
     let operation = fields.operation
@@ -81,7 +82,7 @@ struct Listener: Record, Queued {
       try runner.call(for: isOwn ? handle : .none) {
         observer(handle.pointer, Int32(event), fields.context)
       }
-      operation.lock()
+      operation.lock(as: handle)
       if event == OPRUN_FINISHED { return true }
     }
     return false
@@ -100,24 +101,30 @@ extension Listener {
 struct Events {
   private var bytes: UInt64 = 0
   private var lastState = UInt8(OPRUN_CREATED)
+  private(set) var count: UInt8 = 0
 
   var isEmpty: Bool { bytes == 0 }
-  var count: Int { 8 - bytes.leadingZeroBitCount / 8 }
 
   mutating func append(_ event: Int) {
     if event <= OPRUN_FINISHED {
       guard event > lastState else { return }
       // It was ready in between, even if nobody had time to say so.
-      if event == OPRUN_RUNNING && lastState == OPRUN_WAITING { append(OPRUN_READY) }
-      lastState = UInt8(event)
-    } else if (0..<count).contains(where: { bytes >> (8 * $0) & 0xff == event }) {
+      if event == OPRUN_RUNNING && lastState == OPRUN_WAITING { push(OPRUN_READY) }
+      lastState = UInt8(truncatingIfNeeded: event)
+    } else if (0..<count).contains(where: { bytes &>> (8 &* $0) & 0xff == event }) {
       return
     }
-    bytes |= UInt64(event) << (8 * count)
+    push(event)
+  }
+
+  @inline(__always)
+  private mutating func push(_ event: Int) {
+    bytes |= UInt64(truncatingIfNeeded: event) &<< (8 &* count)
+    count &+= 1
   }
 
   mutating func removeFirst() -> Int {
-    defer { bytes >>= 8 }
+    defer { (bytes, count) = (bytes >> 8, count &- 1) }
     return Int(bytes & 0xff)
   }
 }

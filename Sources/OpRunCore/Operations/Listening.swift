@@ -147,12 +147,18 @@ extension Operation {
   @inline(never)
   func announce(_ event: Int, _ effects: inout Effects) {
     guard life.has(.observed), !life.isFinished else { return }
+    tellObservers(event, &effects)
+    route(&effects)
+  }
+
+  /// Those without `on` hear it when the operation is next routed or run.
+  @inline(never)
+  func tellObservers(_ event: Int, _ effects: inout Effects) {
     var next = fields.extras?.fields.listeners.first
     while let listener = next {
       if listener.isObserver { tell(listener, event, &effects) }
       next = listener.link.wrappedValue
     }
-    route(&effects)
   }
 
   private func tell(_ observer: Listener, _ event: Int, _ effects: inout Effects) {

@@ -8,13 +8,21 @@ extension Operation {
     throws(Forked)
   {
     if life.has(.dependencies) { checkDependencies() }
-    guard life.isPlainAndReady, fields.place == place, !hasActiveExtras, !Trace.isOn,
-      !runner.isInStoppedCompound
+    guard life.isPlainAndReady, fields.place == place, !Trace.isOn, !runner.isInStoppedCompound,
+      !fields.$extras || startsQuietly(on: runner)
     else { return try takeUnusualTurn(at: place, on: runner, &effects) }
     life.start()
     try callBody(as: handle, on: runner)
     guard succeedsQuietly(on: runner) else { return try bodyReturned(on: runner, &effects) }
     try complete(as: handle, on: runner, &effects)
+  }
+
+  /// Whether its extras ask for nothing before the body. If so, it must start now.
+  @inline(never)
+  private func startsQuietly(on runner: Runner) -> Bool {
+    let extras = fields.extras.unsafelyUnwrapped
+    extras.prefetchFollower()
+    return extras.isInert && leaveTimeoutToWatcher(on: runner)
   }
 
   @inline(never)
@@ -107,14 +115,14 @@ extension Operation {
   {
     guard let extras = fields.extras else { return }
     extras.prefetchFollower()
-    extras.fields.timer?.prefetchFollower()
+    extras.fields.listeners.first?.prefetchFollower()
     if isRetry {
       extras.fields.timer?.fields.retries += 1
       extras.fields.progress = 0
       fields.error?.drop(&effects)
       fields.error = nil
     }
-    startTimeout(&effects)
+    if extras.fields.$timer { startTimeout(&effects) }
     if isRetry {
       let result = extras.fields.result
       extras.fields.result = Parcel()
@@ -126,11 +134,11 @@ extension Operation {
       // Its observers hear of the start before the body runs, unless another runner has them.
       let isOurs = !life.has(.posted | .delivering)
       if isOurs { life.insert(.delivering) }
-      announceState(&effects)
+      tellObservers(OPRUN_RUNNING, &effects)
       if isOurs || life.isUnqueued { try deliverEvents(on: runner, &effects) }
       guard isOurs else { return }
       life.remove(.delivering)
-      route(&effects)
+      if life.has(.errands) { route(&effects) }
     }
   }
 

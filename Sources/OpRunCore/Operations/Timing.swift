@@ -36,7 +36,32 @@ extension Operation {
   }
 
   func startTimeout(_ effects: inout Effects) {
+    timer?.prefetchFollower()
     timer?.arm(at: (timer?.fields.timeout ?? .never).fromNow, &effects)
+  }
+
+  /// Reading the clock and setting a timer cost more than a quick operation. So in a stream of those,
+  /// a long timeout is set only if the watcher finds the body still running. False if it has a
+  /// timeout that must be set now.
+  @inline(__always)
+  func leaveTimeoutToWatcher(on runner: Runner) -> Bool {
+    guard let timer, timer.fields.timeout != .never else { return true }
+    timer.prefetchFollower()
+    guard timer.fields.timeout >= .milliseconds(100), runner.fields.pace.isBrisk,
+      case .worker(let worker) = runner.fields.shift
+    else { return false }
+    worker.show(untimed: handle)
+    return true
+  }
+
+  /// For the watcher, which knows that it had begun by `start`. Needs no latch.
+  static func startTimeout(of handle: Handle, from start: Time, _ effects: inout Effects) {
+    guard let operation = lockIfAlive(handle) else { return }
+    defer { operation.unlock() }
+    guard operation.life.phase == .running, operation.life.stop == .none,
+      let timer = operation.timer, !timer.isSet
+    else { return }
+    timer.arm(at: start + timer.fields.timeout, &effects)
   }
 
   @inline(__always)

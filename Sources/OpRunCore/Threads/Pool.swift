@@ -112,7 +112,7 @@ enum Pool {
     state.latch.lock()
     if !isAgain { state.lanes.append(lane) }
     if isAlone && lane.fields.listing.isInList {
-      lane.fields.listing.aloneSince = UInt8(truncatingIfNeeded: tick)
+      lane.fields.listing = .alone(since: UInt8(truncatingIfNeeded: tick))
     }
     if wantsWorker || !state.isWatched { effects.wakeWorkers() }
     updateBulletin()

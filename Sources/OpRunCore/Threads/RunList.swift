@@ -1,10 +1,13 @@
 /// The lanes that want a runner, longest-waiting first. Its owner's latch guards it.
 struct RunList {
   /// What the list knows of a lane.
-  struct Listing {
-    var isInList = false
-    /// The low bits of the tick since which it has had no runner at all.
-    var aloneSince: UInt8?
+  enum Listing {
+    case absent, present
+    /// It has had no runner at all since the tick with these low bits.
+    case alone(since: UInt8)
+
+    var isInList: Bool { if case .absent = self { false } else { true } }
+    var aloneSince: UInt8? { if case .alone(let tick) = self { tick } else { nil } }
   }
 
   private var lanes = Chain<Lane>()
@@ -13,7 +16,7 @@ struct RunList {
   @inline(__always)
   mutating func append(_ lane: Lane) {
     lanes.append(lane)
-    lane.fields.listing.isInList = true
+    lane.fields.listing = .present
     count &+= 1
   }
 
@@ -29,7 +32,7 @@ struct RunList {
   mutating func remove(_ lane: Lane) -> Bool {
     guard lane.fields.listing.isInList else { return false }
     lanes.remove(lane)
-    lane.fields.listing = Listing()
+    lane.fields.listing = .absent
     count &-= 1
     return true
   }

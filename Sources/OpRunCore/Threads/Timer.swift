@@ -23,13 +23,14 @@ struct Timer: Record, Chained {
     @inline(__always) nonmutating _modify { yield &fields.chain }
   }
 
+  @inline(__always) var isSet: Bool { fields.deadline != .never }
   var isDue: Bool { fields.deadline.hasPassed }
 
   func arm(at deadline: Time, _ effects: inout Effects) {
     if set(deadline) { effects.wakeWatcher() }
   }
 
-  func disarm() { _ = set(.never) }
+  @inline(__always) func disarm() { if isSet { _ = set(.never) } }
 
   func free() {
     disarm()
@@ -39,7 +40,7 @@ struct Timer: Record, Chained {
   /// Returns whether the watcher would sleep past it.
   @inline(never)
   private func set(_ deadline: Time) -> Bool {
-    guard deadline != .never || fields.deadline != .never else { return false }
+    guard deadline != .never || isSet else { return false }
     return Shelf(for: self).set(self, to: deadline)
   }
 

@@ -132,6 +132,9 @@ struct Watcher {
     var isActive = false
     var visited = Handle.none
     Worker.forEach(below: slots) { worker in
+      if let (operation, start) = worker.takeUntimed() {
+        Operation.startTimeout(of: operation, from: start, &effects)
+      }
       for depth in 0...Runner.deepestFamily where worker.lane(at: depth) != visited {
         let handle = worker.lane(at: depth)
         Operation.shareChildren(of: handle, &effects)

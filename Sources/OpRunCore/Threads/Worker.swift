@@ -13,6 +13,8 @@ struct Worker: Chained {
     // For the watcher. Relaxed, as a stale value costs it one tick at most, and handles are checked;
     // but `isAtWork` is set with release, so that its clock and thread are known by then.
     let lanes = InlineArray<4, Atomic<UInt64>> { _ in Atomic(0) }
+    /// The last operation that it started without setting its timeout.
+    let untimed = Atomic<UInt64>(0)
     let isAtWork = Atomic(false)
     let thread = Atomic<Int32>(0)
     let clock = Atomic<clockid_t>(0)
@@ -33,6 +35,8 @@ struct Worker: Chained {
 
     // The watcher's.
     var seenTime = Time.zero
+    var seenUntimed = Handle.none
+    var untimedSince: Time?
     var seemsBlocked = false
   }
 
@@ -139,6 +143,17 @@ struct Worker: Chained {
   }
 
   func lane(at depth: Int) -> Handle { Handle(bits: fields.lanes[depth].load(ordering: .relaxed)) }
+
+  @inline(__always)
+  func show(untimed operation: Handle) { fields.untimed.store(operation.bits, ordering: .relaxed) }
+
+  /// For the watcher. It is told of an operation once, at the second tick that finds it here.
+  func takeUntimed() -> (operation: Handle, since: Time)? {
+    let operation = Handle(bits: fields.untimed.load(ordering: .relaxed))
+    if operation == fields.seenUntimed { return fields.untimedSince.take().map { (operation, $0) } }
+    (fields.seenUntimed, fields.untimedSince) = (operation, .now)
+    return nil
+  }
 
   @inline(__always)
   func runNewHooks() throws(Forked) {
