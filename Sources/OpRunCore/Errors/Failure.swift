@@ -35,6 +35,7 @@ struct Failure: Packable {
   }
 
   /// Takes a hold on one of the program's errors.
+  @inline(never)
   init(holding handle: Handle, freezes: Bool = true) throws(Code) {
     if let code = Self.fixedCode(handle) {
       self.init(code)
@@ -47,6 +48,7 @@ struct Failure: Packable {
   }
 
   /// One of the runtime's errors, which takes over `underlying`. Without memory it has no details.
+  @inline(never)
   init(_ code: Code, underlying: Buffer<Failure>, name: Text?, _ effects: inout Effects) {
     self.init(code)
     guard !underlying.isEmpty || name != nil,

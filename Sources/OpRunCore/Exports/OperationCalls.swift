@@ -57,16 +57,25 @@ public func oprun_op_set_name(_ op: OpaquePointer?, _ name: UnsafePointer<CChar>
 
 @_cdecl("oprun_op_needs") @implementation
 public func oprun_op_needs(_ op: OpaquePointer?, _ dependency: OpaquePointer?) -> oprun_code {
-  status { effects throws(Code) in
-    try Operation.depend(Handle(op), on: Handle(dependency), needsSuccess: true, &effects)
-  }
+  depend(op, on: dependency, needsSuccess: true)
 }
 
 @_cdecl("oprun_op_follows") @implementation
 public func oprun_op_follows(_ op: OpaquePointer?, _ dependency: OpaquePointer?) -> oprun_code {
-  status { effects throws(Code) in
-    try Operation.depend(Handle(op), on: Handle(dependency), needsSuccess: false, &effects)
+  depend(op, on: dependency, needsSuccess: false)
+}
+
+@inline(never)
+private func depend(_ op: OpaquePointer?, on other: OpaquePointer?, needsSuccess: Bool)
+  -> oprun_code
+{
+  var effects = Effects()
+  do {
+    try Operation.depend(Handle(op), on: Handle(other), needsSuccess: needsSuccess, &effects)
+  } catch {
+    return effects.refuse(error, in: needsSuccess ? "oprun_op_needs" : "oprun_op_follows")
   }
+  return effects.succeed()
 }
 
 @_cdecl("oprun_op_set_delay") @implementation
@@ -275,9 +284,13 @@ public func oprun_compound_create(_ width: UInt32, _ policy: Int32) -> OpaquePoi
 public func oprun_compound_add(
   _ compound: OpaquePointer?, _ child: OpaquePointer?, _ on: OpaquePointer?
 ) -> oprun_code {
-  status { effects throws(Code) in
+  var effects = Effects()
+  do {
     try Operation.add(Handle(child), toCompound: Handle(compound), on: Handle(on), &effects)
+  } catch {
+    return effects.refuse(error)
   }
+  return effects.succeed()
 }
 
 @_cdecl("oprun_compound_submit") @implementation @_optimize(speed)

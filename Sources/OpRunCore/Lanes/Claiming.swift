@@ -66,6 +66,9 @@ extension Lane {
     if has(.hasRate) { fields.details?.fields.rate.take() }
     runner.begin(on: page, of: self)
     if limit == .max && !has(.prioritized) { claimWholePages(after: page, for: runner) }
+    runner.fields.hasPageToItself =
+      limit >= Pace.briskStride && !page.isRanked && !has(.prioritized)
+      && runner.fields.wholePages == 0
     return page
   }
 
@@ -127,7 +130,7 @@ extension Lane {
   }
 
   @inline(never)
-  private func giveBack(_ seats: BitSet, to page: Page) {
+  func giveBack(_ seats: BitSet, to page: Page) {
     page.fields.pending.formUnion(seats)
     var (seats, cursor, priority) = (seats, BitSet.Cursor(), page.fields.priority)
     while let priorities = page.fields.priorities, let number = cursor.next(in: &seats) {
@@ -182,11 +185,11 @@ extension Lane {
       fields.slots -= runner.takeSpareSlots()
       fields.stride = 1
       porch.familyStride.store(1, ordering: .relaxed)
-      guard let page = runner.fields.page,
-        runner.fields.seats.count > 1 || runner.fields.wholePages > 0
-      else { return }
+      guard let page = runner.fields.page else { return }
+      let hasMore = runner.fields.seats.count > 1 || runner.fields.wholePages > 0
+      if hasMore || runner.fields.hasPageToItself { haltRunners() }
+      guard hasMore else { return }
       runner.forEachPage(from: page) { page, _ in giveBack(runner.seats(on: page), to: page) }
-      haltRunners()
     }
     return fields.activeCount > 0
   }

@@ -27,6 +27,7 @@ struct Details: Record {
     unsafeAddress { UnsafePointer(address.typed()) }
   }
 
+  @inline(never)
   func discardName() {
     fields.name?.discard()
     fields.name = nil

@@ -177,9 +177,11 @@ struct Seat: Packable {
   }
 
   /// Its operation can start after all, and may outrank what the runners have claimed.
-  func offer(_ effects: inout Effects) {
+  @inline(never)
+  func offer(pinning: Bool = false, _ effects: inout Effects) {
     let lane = page.lane
     lane.lock()
+    if pinning { page.fields.pins += 1 }
     lane.makePending(self)
     lane.haltRunnersToReorder()
     lane.publish(&effects)

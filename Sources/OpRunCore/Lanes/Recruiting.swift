@@ -88,7 +88,7 @@ extension Lane {
     fields.flags.insert(fields.runnerCount == 0 ? .listed | .listedAlone : .listed)
   }
 
-  @inline(__always)
+  @inline(never)
   private func recruitOffPool(_ effects: inout Effects) {
     if has(.onLoop) {
       if fields.runnerCount == 0 { recruitOnLoop(&effects) }

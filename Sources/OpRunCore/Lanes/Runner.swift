@@ -26,6 +26,8 @@ struct Runner: Equatable {
     var tally = Tally()
     /// An operation that retired as a task, not from a claim.
     var departure: Departure?
+    /// A seat that it has just made ready and not offered, packed, or 0.
+    var kept: UInt32 = 0
     var callbacks: UInt32 = 0
     var pace = Pace()
     var owesClaim = false
@@ -39,6 +41,8 @@ struct Runner: Equatable {
     var page: Page?
     var seats = BitSet()
     var wholePages: UInt8 = 0
+    /// Its claim is of quick operations, and has all that were ready on its one page.
+    var hasPageToItself = false
     var tick: UInt32 = 0
     var isStalled = false
     /// The low bits of the lane's `added` at its last claim.

@@ -7,6 +7,7 @@
 // is, or the first thread could start a handler before this one has reached the rest of the nest.
 extension Lane {
   /// From now on nothing starts, and newcomers are cancelled.
+  @inline(never)
   func stop(
     _ extent: Flags, reason: Failure?, by stopper: Stopper, joins: Bool = false,
     _ effects: inout Effects

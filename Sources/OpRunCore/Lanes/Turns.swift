@@ -40,8 +40,38 @@ extension Runner {
       try effects.perform()
       guard try offerTurn(to: page[number].index, at: place, &effects) else { return number }
       fields.pace.work &+= 1
+      if _slowPath(fields.kept != 0) {
+        var rest = cursor
+        try runKept(on: page, before: rest.next(in: &seats, below: end) ?? 256, &effects)
+      }
     }
     return nil
+  }
+
+  /// Takes on a seat that has become ready, if it is on the page of its claim. That saves a chain
+  /// two visits to the lane for each link. Nobody else knows of the seat, so none of the program's
+  /// code may run before `runKept`.
+  @inline(__always)
+  func keep(_ place: UInt32) -> Bool {
+    guard fields.hasPageToItself, let page = fields.page,
+      place &- page[0].packed < page.fields.capacity
+    else { return false }
+    fields.kept = place
+    return true
+  }
+
+  /// It runs one only if that is next in order (Q2), and otherwise offers it.
+  @inline(never)
+  private func runKept(on page: Page, before limit: Int, _ effects: inout Effects) throws(Forked) {
+    let firstPlace = page[0].packed
+    while case let place = fields.kept, place != 0 {
+      fields.kept = 0
+      let seat = page[Int(place &- firstPlace)]
+      guard seat.number < limit, effects.isEmpty, page.lane.halt == fields.halt,
+        try offerTurn(to: seat.index, at: place, &effects)
+      else { return seat.offer(&effects) }
+      fields.pace.work &+= 1
+    }
   }
 
   /// False if the claim is over. Out of line, it has the registers to itself.

@@ -121,8 +121,17 @@ extension Checked {
   }
 
   /// Locks two records. It gives CYCLE if they are the same, since each pair is an edge to be.
-  @inline(never)
+  @inline(always)
   static func lock(_ one: Handle, _ other: Handle) throws(Code) -> (Self, Self) {
+    if let first = Self(lockingQuickly: one) {
+      if let second = Self(lockingQuickly: other) { return (first, second) }
+      first.unlock()
+    }
+    return try lockSlowly(one, other)
+  }
+
+  @inline(never)
+  private static func lockSlowly(_ one: Handle, _ other: Handle) throws(Code) -> (Self, Self) {
     var backoff = Backoff()
     while true {
       let first = try lock(one)

@@ -99,22 +99,26 @@ extension Operation {
   /// Starts the delay or offers the seat, if it waits for nothing else.
   @inline(__always)
   func proceed(_ effects: inout Effects) {
-    guard life.wantsStart, !life.has(.dependencies) else { return }
-    guard !life.has(.timer) else { return startDelay(&effects) }
+    if getReady(&effects) { Seat.unpack(nextPlace).offer(&effects) }
+  }
+
+  /// The same, but it leaves the offer to the caller, and returns whether one is due.
+  @inline(__always)
+  func getReady(_ effects: inout Effects) -> Bool {
+    guard life.wantsStart, !life.has(.dependencies) else { return false }
+    guard !life.has(.timer) else {
+      startDelay(&effects)
+      return false
+    }
     announceState(&effects)
-    if life.has(.parked) { unpark(&effects) }
+    defer { life.remove(.parked) }
+    return life.has(.parked)
   }
 
   /// The seat whose turn it is waiting for, packed.
   @inline(__always)
   var nextPlace: UInt32 {
     life.has(.needsPermit) ? fields.extras?.fields.memberPlace ?? 0 : fields.place
-  }
-
-  @inline(never)
-  func unpark(_ effects: inout Effects) {
-    life.remove(.parked)
-    Seat.unpack(nextPlace).offer(&effects)
   }
 
   /// oprun_op_set_priority. Needs no latch.

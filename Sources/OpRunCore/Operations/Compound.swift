@@ -68,64 +68,114 @@ extension Operation {
   }
 
   /// oprun_compound_add. Needs no latch.
+  @inline(always)
   static func add(_ child: Handle, toCompound parent: Handle, on: Handle, _ effects: inout Effects)
     throws(Code)
   {
+    var nest = Nest()
+    if try !connect(child, toCompound: parent, on: on, isChecked: false, &nest, &effects) {
+      try checkAndConnect(child, toCompound: parent, on: on, &nest, &effects)
+    }
+    if nest.audience != .none { Progress.spread(nest.audience, through: nest.grandchildren) }
+  }
+
+  /// What is below a new child, and the nearest observed compound above it.
+  private struct Nest {
+    var grandchildren = Handle.none
+    var audience = Handle.none
+  }
+
+  @inline(never)
+  private static func checkAndConnect(
+    _ child: Handle, toCompound parent: Handle, on: Handle, _ nest: inout Nest,
+    _ effects: inout Effects
+  ) throws(Code) {
     var guests = Guests()
     defer { guests.discard() }
-    var audience = Handle.none
-    var grandchildren = Handle.none
-    try Graph.connect(parent, child) { compound, child, isChecked throws(Code) in
-      guard compound.life.kind == .compound else { throw .badArgument }
-      try child.checkAdoptable(on: on)
-      if compound.life.isFinished { throw .alreadyFinished }
-      grandchildren = child.children
-      if !isChecked {
-        guard on == .none, !Guests.exist(in: grandchildren),
-          !child.life.has(.tied) || !compound.isTied
-        else { return false }
+    try Graph.check { () throws(Code) in
+      do throws(Code) {
+        try Graph.checkNoPath(from: .start(parent), to: .start(child), &effects)
+        try Graph.checkNoPath(from: .end(child), to: .end(parent), &effects)
+        try guests.announce(on, andThoseOf: nest.grandchildren, above: parent)
+        _ = try connect(child, toCompound: parent, on: on, isChecked: true, &nest, &effects)
+      } catch {
+        guests.retract()
+        throw error
       }
-      audience = try compound.adopt(child, on: on, &effects)
-      compound.life.insert(.tied)
-      child.life.insert(.tied)
-      return true
-    } check: { () throws(Code) in
-      try Graph.checkNoPath(from: .start(parent), to: .start(child), &effects)
-      try Graph.checkNoPath(from: .end(child), to: .end(parent), &effects)
-      try guests.announce(on, andThoseOf: grandchildren, above: parent)
-    } undo: {
-      guests.retract()
     }
-    if audience != .none { Progress.spread(audience, through: grandchildren) }
+  }
+
+  /// False if the child needs a check first.
+  @inline(never) @_optimize(speed)
+  private static func connect(
+    _ child: Handle, toCompound parent: Handle, on: Handle, isChecked: Bool, _ nest: inout Nest,
+    _ effects: inout Effects
+  ) throws(Code) -> Bool {
+    let (compound, child) = try lock(parent, child)
+    defer {
+      child.unlock()
+      compound.unlock()
+    }
+    guard compound.life.kind == .compound else { throw .badArgument }
+    try child.checkAdoptable(on: on)
+    if compound.life.isFinished { throw .alreadyFinished }
+    let isNest = child.life.kind == .compound
+    if isNest { nest.grandchildren = child.children }
+    let isSafe = on == .none && !(child.life.has(.tied) && compound.isTied)
+    guard isChecked || isSafe && !(isNest && Guests.exist(in: nest.grandchildren)) else {
+      Graph.contest(compound, child)
+      return false
+    }
+    try compound.adopt(child, as: parent, on: on, &effects)
+    if isNest { nest.audience = child.memberLane?.audience ?? .none }
+    compound.life.insert(.tied)
+    child.life.insert(.tied)
+    return true
   }
 
   /// Whether it has an edge or a compound of its own, which a cycle through a new child needs.
+  @inline(never)
   private var isTied: Bool { fields.$ties || parent != .none || life.has(.contested) }
 
+  @inline(__always)
   private func checkAdoptable(on: Handle) throws(Code) {
     guard life.kind == .promise else { return try life.checkNotAdded() }
     if on != .none { throw .badArgument }
     if parent != .none { throw .alreadyAdded }
   }
 
-  /// Both are locked. Returns the nearest observed compound.
-  private func adopt(_ child: Operation, on: Handle, _ effects: inout Effects) throws(Code)
-    -> Handle
+  /// Both are locked.
+  @inline(always)
+  private func adopt(_ child: Operation, as handle: Handle, on: Handle, _ effects: inout Effects)
+    throws(Code)
   {
-    if on != .none || child.life.isFinished { _ = try child.extras() }
+    if mayHavePlan { unfoldPlan() }
+    let family = Handle(bits: UInt64(work))
+    let admission =
+      if on == .none && !child.life.isFinished {
+        try Lane.admit(child, toFamily: family, of: handle, &effects)
+      } else {
+        try adopt(outsider: child, on: on, &effects)
+      }
+    if child.life.kind == .compound { child.settleChildren(&effects) }
+    if !child.life.isFinished { child.didAdd(admission, &effects) }
+  }
+
+  /// For a child whose lane will not name its compound: it has `on`, or is a finished promise.
+  @inline(never)
+  private func adopt(outsider child: Operation, on: Handle, _ effects: inout Effects) throws(Code)
+    -> Admission
+  {
+    let extras = try child.extras()
     try child.checkChildren(mayShare: on)
     let admission =
       if on != .none {
         try Lane.admit(child, to: on, andFamily: children, of: handle, &effects)
-      } else if child.life.isFinished {
-        try Lane.admit(finishedPromise: child, toFamily: children, of: handle, &effects)
       } else {
-        try Lane.admit(child, toFamily: children, of: handle, &effects)
+        try Lane.admit(finishedPromise: child, toFamily: children, of: handle, &effects)
       }
-    if on != .none || child.life.isFinished { child.fields.extras?.fields.parent = handle }
-    if child.life.kind == .compound { child.settleChildren(&effects) }
-    if !child.life.isFinished { child.didAdd(admission, &effects) }
-    return child.life.kind == .compound ? child.memberLane?.audience ?? .none : .none
+    extras.fields.parent = handle
+    return admission
   }
 
   /// Refuses a queue that a descendant is on (G2).
@@ -193,6 +243,7 @@ extension Operation {
     lane.publish(&effects)
   }
 
+  @inline(never)
   func stopChildren(by stopper: Stopper, isAbandoned: Bool = false, _ effects: inout Effects) {
     guard let lane = lockChildren() else { return }
     let reason = fields.extras?.fields.reason

@@ -41,7 +41,7 @@ extension Operation {
       life.close()
       ties.prefetchFollower()
       dropDependencies(in: ties, &effects)
-      releaseDependents(in: ties, &effects)
+      releaseDependents(in: ties, on: runner, &effects)
       if _slowPath(!effects.isEmpty) { try bury(&effects) }
     }
     let departure = departure
@@ -148,7 +148,7 @@ extension Operation {
     life.close()
     if let ties = fields.ties {
       dropDependenciesIfDone(&effects)
-      releaseDependents(in: ties, &effects)
+      releaseDependents(in: ties, on: nil, &effects)
     }
     if !effects.isEmpty { try bury(&effects) }
     // What a runner has from a claim is on its lane.

@@ -3,24 +3,46 @@
 // watches them. A failure tells all.
 extension Operation {
   /// oprun_op_needs and oprun_op_follows. Needs no latch.
-  @inline(never)
+  @inline(always)
   static func depend(
     _ handle: Handle, on other: Handle, needsSuccess: Bool, _ effects: inout Effects
   ) throws(Code) {
-    try Graph.connect(handle, other) { operation, dependency, isChecked throws(Code) in
-      try operation.life.checkNotAdded()
-      let isSafe = !operation.life.has(.awaited) || !dependency.life.has(.awaits)
-      guard isChecked || isSafe || dependency.life.isFinished else {
-        // The check needs their levels, and to have counted a compound.
-        _ = (try operation.makeTies(), try dependency.makeTies())
-        return false
-      }
-      try operation.link(
-        to: dependency, other, in: operation.makeTies(), needsSuccess: needsSuccess, &effects)
-      return true
-    } check: { () throws(Code) in
+    if try connect(handle, to: other, needsSuccess, isChecked: false, &effects) { return }
+    try checkAndConnect(handle, to: other, needsSuccess, &effects)
+  }
+
+  @inline(never)
+  private static func checkAndConnect(
+    _ handle: Handle, to other: Handle, _ needsSuccess: Bool, _ effects: inout Effects
+  ) throws(Code) {
+    try Graph.check { () throws(Code) in
       try Graph.prepareEdge(from: handle, to: other, &effects)
+      _ = try connect(handle, to: other, needsSuccess, isChecked: true, &effects)
     }
+  }
+
+  /// False if the edge needs a check first.
+  @inline(never) @_optimize(speed)
+  private static func connect(
+    _ handle: Handle, to other: Handle, _ needsSuccess: Bool, isChecked: Bool,
+    _ effects: inout Effects
+  ) throws(Code) -> Bool {
+    let (operation, dependency) = try lock(handle, other)
+    defer {
+      dependency.unlock()
+      operation.unlock()
+    }
+    try operation.life.checkNotAdded()
+    let ties = try operation.ties()
+    let isSafe = !operation.life.has(.awaited) || !dependency.life.has(.awaits)
+    guard isChecked || isSafe || dependency.life.isFinished else {
+      // The check needs their levels, and to have counted a compound.
+      _ = try dependency.makeTies()
+      Graph.contest(operation, dependency)
+      return false
+    }
+    try operation.link(to: dependency, other, in: ties, needsSuccess: needsSuccess, &effects)
+    return true
   }
 
   /// Both are locked. `handle` is the dependency's.
@@ -54,13 +76,25 @@ extension Operation {
       }
       theirs.append(edge)
       life.insert(.awaits | .dependencies)
-      if _slowPath(dependency.life.phase == .created) { life.insert(.parked) }
+      if _slowPath(dependency.life.phase == .created || ours.fields.isWatching) {
+        expectLongWait(in: ours, and: theirs)
+      }
     } else {
       life.insert(.awaits)
       if needsSuccess, let error = dependency.fields.error {
         fail(because: dependency, error, &effects)
       }
     }
+  }
+
+  /// One that has not been added will have to be watched, which is cheapest while both are locked.
+  /// That is only for a sole edge, as many dependencies would queue for this one's latch.
+  @inline(__always)
+  private func expectLongWait(in ours: Ties, and theirs: Ties) {
+    let isSole = ours.fields.count == 1
+    life.insert(.parked)
+    (ours.fields.isWatching, ours.fields.tally) = (isSole, isSole ? 1 : 0)
+    if isSole { theirs.fields.isWatched = true }
   }
 
   func dependency(at index: Int) -> Operation? {
@@ -92,9 +126,13 @@ extension Operation {
 
   /// Has each dependency that is still to release it say when it does. It has been added, and is
   /// unfinished, so it may wait for their latches (see `Latch`).
-  @inline(never)
+  @inline(__always)
   func watchDependencies() {
-    guard let ties = fields.ties, !ties.fields.isWatching else { return }
+    if let ties = fields.ties, !ties.fields.isWatching { watchDependencies(in: ties) }
+  }
+
+  @inline(never)
+  private func watchDependencies(in ties: Ties) {
     let unchecked = Int(ties.fields.tally)..<Int(ties.fields.count)
     (ties.fields.isWatching, ties.fields.tally) = (true, 0)
     for index in unchecked {
@@ -114,28 +152,37 @@ extension Operation {
 
   /// It may unlock for a while.
   @inline(__always)
-  func releaseDependents(in ties: Ties, _ effects: inout Effects) {
-    if ties.fields.isWatched || fields.$error { tellDependents(in: ties, &effects) }
+  func releaseDependents(in ties: Ties, on runner: Runner?, _ effects: inout Effects) {
+    if ties.fields.isWatched || fields.$error { tellDependents(in: ties, on: runner, &effects) }
     ties.dependents = Packed()
   }
 
-  @inline(never)
-  private func tellDependents(in ties: Ties, _ effects: inout Effects) {
+  @inline(never) @_optimize(speed)
+  private func tellDependents(in ties: Ties, on runner: Runner?, _ effects: inout Effects) {
     ties.reverseDependents()
-    var backoff = Backoff()
+    var (backoff, offers) = (Backoff(), Offers())
     while let edge = ties.dependents.wrappedValue {
-      let dependent = edge.dependent
-      edge.prefetchFollower()
-      dependent.prefetchFollower()
+      let (dependent, isLast) = (edge.dependent, !edge.fields.next.projectedValue)
+      if !isLast {
+        edge.prefetchFollower()
+        dependent.prefetchFollower()
+      }
       guard dependent.tryLock() else {
         standAside(&backoff)
         continue
       }
-      ties.remove(edge)
-      dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects)
+      ties.removeFirst(edge)
+      if dependent.dependencyEnded(self, needsSuccess: edge.fields.needsSuccess, &effects) {
+        // A `destroy` function might wait for it.
+        let mayKeep = isLast && !hasParts && effects.isEmpty
+        if !mayKeep || runner?.keep(dependent.nextPlace) != true {
+          offers.add(dependent.nextPlace, isLast: isLast, &effects)
+        }
+      }
       dependent.unlock()
       backoff = Backoff()
     }
+    offers.finish(&effects)
   }
 
   /// For one that has finished, or has not been added. It may unlock for a while.
@@ -175,15 +222,18 @@ extension Operation {
     lock()
   }
 
+  /// Returns whether its seat must be offered.
   @inline(__always)
-  private func dependencyEnded(_ other: Operation, needsSuccess: Bool, _ effects: inout Effects) {
+  private func dependencyEnded(_ other: Operation, needsSuccess: Bool, _ effects: inout Effects)
+    -> Bool
+  {
     let ties = fields.ties.unsafelyUnwrapped
     if needsSuccess, let error = other.fields.error { fail(because: other, error, &effects) }
-    guard ties.fields.isWatching else { return }
+    guard ties.fields.isWatching else { return false }
     ties.fields.tally &-= 1
-    guard ties.fields.tally == 0 else { return }
+    guard ties.fields.tally == 0 else { return false }
     life.remove(.dependencies)
-    proceed(&effects)
+    return getReady(&effects)
   }
 
   @inline(never)

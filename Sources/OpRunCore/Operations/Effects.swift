@@ -40,6 +40,7 @@ struct Effects {
     flags.insert(.pending)
   }
 
+  @inline(never)
   mutating func sweep(_ lane: Lane) {
     sweeps.append(Sweep(lane))
     flags.insert(.pending)
@@ -54,6 +55,7 @@ struct Effects {
   }
 
   /// The innermost goes first, so that a lane counts as being swept until all below it are done.
+  @inline(never)
   mutating func sweepAgain(_ lane: Lane) {
     secondSweeps.prepend(Sweep(lane))
     flags.insert(.pending)
@@ -69,6 +71,7 @@ struct Effects {
     flags.insert(.pending)
   }
 
+  @inline(never)
   mutating func tend(_ lane: Lane) {
     chores.append(Chore(lane))
     flags.insert(.pending)
@@ -79,6 +82,7 @@ struct Effects {
     flags.insert(.pending)
   }
 
+  @inline(never)
   mutating func bury(_ error: ErrorRecord) {
     deadErrors.append(error)
     flags.insert(.pending)

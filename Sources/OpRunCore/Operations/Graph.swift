@@ -48,35 +48,19 @@ enum Graph {
     while buffer.popLast() != nil {}
   }
 
-  /// Calls `link` with both operations locked. If that returns false, runs `check` and tries
-  /// again, both under the graph's latch, as is `undo` if either throws.
+  /// An edge between these two needs a search. Both are locked.
   @inline(__always)
-  static func connect(
-    _ one: Handle, _ other: Handle,
-    link: (Operation, Operation, _ isChecked: Bool) throws(Code) -> Bool,
-    check: () throws(Code) -> Void, undo: () -> Void = {}
-  ) throws(Code) {
-    var (isChecked, isLinked) = (false, false)
-    defer {
-      if isChecked && !isLinked { undo() }
-      if isChecked { state.latch.unlock() }
-    }
-    while true {
-      do {
-        let (first, second) = try Operation.lock(one, other)
-        defer {
-          second.unlock()
-          first.unlock()
-        }
-        isLinked = try link(first, second, isChecked)
-        if isLinked { return }
-        first.life.insert(.tied | .contested)
-        second.life.insert(.tied | .contested)
-      }
-      state.latch.lock()
-      isChecked = true
-      try check()
-    }
+  static func contest(_ one: Operation, _ other: Operation) {
+    one.life.insert(.tied | .contested)
+    other.life.insert(.tied | .contested)
+  }
+
+  /// For a search, and the linking that follows it.
+  @inline(__always)
+  static func check(_ body: () throws(Code) -> Void) throws(Code) {
+    state.latch.lock()
+    defer { state.latch.unlock() }
+    try body()
   }
 
   /// Refuses an edge that would close a cycle, and makes the levels agree with any other.

@@ -40,7 +40,7 @@ extension Operation {
     guard life.has(.needsPermit) else { return try run(on: runner, &effects) }
     life.remove(.needsPermit)
     runner.giveAwaySlot()
-    unpark(&effects)
+    Seat.unpack(nextPlace).offer(&effects)
     unlock()
   }
 

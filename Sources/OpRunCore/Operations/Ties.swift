@@ -81,7 +81,7 @@ struct Ties: Record {
 
   @inline(__always)
   func append(_ edge: Edge) {
-    (edge.fields.previous, edge.fields.next) = (nil, dependents)
+    (edge.fields.previous, edge.fields.next) = (Packed(), dependents)
     dependents = Packed(edge)
   }
 
@@ -91,25 +91,33 @@ struct Ties: Record {
   @inline(never)
   func remove(_ edge: Edge) {
     var newer = dependents
-    let isLinked = edge.fields.$previous || newer == Packed(edge)
-    while !isLinked, let next = newer.wrappedValue?.fields.next.wrappedValue, !next.fields.$previous
+    let isLinked = edge.fields.previous.projectedValue || newer == Packed(edge)
+    while !isLinked, let next = newer.wrappedValue?.fields.next.wrappedValue,
+      !next.fields.previous.projectedValue
     {
-      next.fields.previous = newer.wrappedValue
-      newer = Packed(next)
+      (next.fields.previous, newer) = (newer, Packed(next))
     }
     let (previous, next) = (edge.fields.previous, edge.fields.next)
     edge.fields.isListed = false
     next.wrappedValue?.fields.previous = previous
-    if let previous { previous.fields.next = next } else { dependents = next }
+    if let previous = previous.wrappedValue { previous.fields.next = next } else { dependents = next }
+  }
+
+  @inline(__always)
+  func removeFirst(_ edge: Edge) {
+    edge.fields.isListed = false
+    edge.fields.next.wrappedValue?.fields.previous = Packed()
+    dependents = edge.fields.next
   }
 
   /// Puts the oldest first.
+  @inline(__always)
   func reverseDependents() {
     var (next, reversed) = (dependents, Packed<Edge>())
     while let edge = next.wrappedValue {
       (edge.address - 1024).prefetch()
       (next, edge.fields.next, reversed) = (edge.fields.next, reversed, next)
-      edge.fields.previous = next.wrappedValue
+      edge.fields.previous = next
     }
     dependents = reversed
   }
@@ -135,7 +143,7 @@ struct Edge: Record {
     var dependency: UInt32
     /// Most edges are never taken out of their list, so only a removal fills this in. The edges
     /// that lack it are the newest.
-    @Packed var previous: Edge?
+    var previous = Packed<Edge>()
     var next = Packed<Edge>()
     var needsSuccess: Bool
     var isListed: Bool

@@ -35,6 +35,7 @@ extension Operation {
     timer?.arm(at: (timer?.fields.delay ?? .zero).fromNow, &effects)
   }
 
+  @inline(never)
   func startTimeout(_ effects: inout Effects) {
     timer?.prefetchFollower()
     timer?.arm(at: (timer?.fields.timeout ?? .never).fromNow, &effects)

@@ -15,6 +15,7 @@ struct Signal {
 
   var ticket: UInt32 { futex.word.load(ordering: .relaxed) & ~1 }
 
+  @inline(never)
   func raise() {
     var seen = futex.word.load(ordering: .relaxed)
     while case (false, let other) = futex.word.weakCompareExchange(
@@ -35,6 +36,7 @@ struct Signal {
     return true
   }
 
+  @inline(never)
   func wait(from ticket: UInt32, until deadline: Time) {
     let deadline = min(deadline, Watcher.retryIfMissed().fromNow)
     Patience.wait {

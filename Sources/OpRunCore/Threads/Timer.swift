@@ -26,6 +26,7 @@ struct Timer: Record, Chained {
   @inline(__always) var isSet: Bool { fields.deadline != .never }
   var isDue: Bool { fields.deadline.hasPassed }
 
+  @inline(never)
   func arm(at deadline: Time, _ effects: inout Effects) {
     if set(deadline) { effects.wakeWatcher() }
   }
