@@ -41,6 +41,8 @@ struct Runner: Equatable {
     var page: Page?
     var seats = BitSet()
     var wholePages: UInt8 = 0
+    /// Its seats are those of one priority among several.
+    var isSparse = false
     /// Its claim is of quick operations, and has all that were ready on its one page.
     var hasPageToItself = false
     var tick: UInt32 = 0

@@ -25,6 +25,7 @@ extension Runner {
   @inline(__always)
   func begin(on page: Page, of lane: Lane) {
     fields.page = page
+    fields.isSparse = page.fields.flags.contains(.mixed)
     fields.halt = lane.halt
     fields.tally = Tally()
     let added = UInt16(truncatingIfNeeded: lane.fields.added)

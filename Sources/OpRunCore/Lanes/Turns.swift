@@ -6,7 +6,9 @@ extension Runner {
   @inline(__always)
   func runClaim(from first: Page, _ effects: inout Effects) throws(Forked) {
     var (page, seats) = (first, fields.seats)
-    if page.isLarge { page.prefetchOperations(in: &seats, upTo: Self.lookahead) }
+    if page.isLarge {
+      page.prefetchOperations(in: &seats, upTo: fields.isSparse ? 128 : Self.lookahead)
+    }
     while true {
       // The pages are pinned, so the links between them do not change.
       let next = fields.tally.pagesDone < fields.wholePages ? page.chain.next : nil
@@ -30,9 +32,10 @@ extension Runner {
     throws(Forked) -> Int?
   {
     let (end, firstPlace) = (seats.upperBound, page[0].packed)
+    let lookahead = fields.isSparse ? 0 : Self.lookahead
     var cursor = BitSet.Cursor()
     while let number = cursor.next(in: &seats, below: end) {
-      let ahead = number &+ Self.lookahead
+      let ahead = number &+ lookahead
       // Past the end of a small family are mostly the children of the next.
       let later = ahead < end ? page[ahead].index : next?[ahead &- end].index
       (later.map(Arena.address) ?? page[number].operation.address + 64 * 22).prefetch()

@@ -13,6 +13,8 @@ struct Ties: Record {
     /// Whether any dependent watches it.
     var isWatched = false
     fileprivate var isOfCompound = false
+    /// An odd size would be zeroed by two stores that overlap, which stalls.
+    private let padding = false
   }
 
   /// It has its owner and its edges where `Ties` has. The first one lists the others.
