@@ -20,7 +20,7 @@
 #define PLATFORM_INLINE static inline __attribute__((always_inline))
 
 /* Zeroed storage, which Swift lays out. Its own globals can be neither aligned nor thread-local. */
-enum { PLATFORM_SHARED_BYTES = 176 * 1024, PLATFORM_THREAD_BYTES = 96 };
+enum { PLATFORM_SHARED_BYTES = 208 * 1024, PLATFORM_THREAD_BYTES = 96 };
 extern char platform_shared[PLATFORM_SHARED_BYTES];
 extern __thread __attribute__((tls_model("initial-exec")))
 uint64_t platform_thread_local[PLATFORM_THREAD_BYTES / 8];

@@ -177,9 +177,20 @@ public func oprun_op_observe(
   }
 }
 
-@_cdecl("oprun_op_set_priority") @implementation
+@_cdecl("oprun_op_set_priority") @implementation @_optimize(speed)
 public func oprun_op_set_priority(_ op: OpaquePointer?, _ priority: Int32) -> oprun_code {
-  status { effects throws(Code) in try Operation.setPriority(priority, of: Handle(op), &effects) }
+  if let operation = Operation(lockingQuickly: Handle(op)) {
+    defer { operation.unlock() }
+    if operation.setPriorityQuickly(priority) { return 0 }
+  }
+  return setPriority(priority, of: Handle(op))
+}
+
+@inline(never)
+private func setPriority(_ priority: Int32, of op: Handle) -> oprun_code {
+  status("oprun_op_set_priority") { effects throws(Code) in
+    try Operation.setPriority(priority, of: op, &effects)
+  }
 }
 
 @_cdecl("oprun_op_set_retry") @implementation

@@ -64,7 +64,7 @@ struct Runner: Equatable {
   }
 
   /// Compounds nested deeper than this go through the run list, so the stack stays shallow.
-  static var deepestFamily: Int { 3 }
+  static var deepestFamily: Int { 7 }
 
   private let address: UnsafeMutablePointer<Fields>
 

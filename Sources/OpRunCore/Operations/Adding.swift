@@ -138,6 +138,14 @@ extension Operation {
     }
   }
 
+  /// False unless it has no seat and no children.
+  @inline(always)
+  func setPriorityQuickly(_ priority: Int32) -> Bool {
+    guard life.phase == .created, life.kind != .compound else { return false }
+    fields.place = UInt32(bitPattern: priority)
+    return true
+  }
+
   private func setPriority(_ priority: Int32, _ effects: inout Effects) throws(Code) {
     guard !life.isFinished else { return }
     guard let seat else {

@@ -12,7 +12,7 @@ struct Worker: Chained {
 
     // For the watcher. Relaxed, as a stale value costs it one tick at most, and handles are checked;
     // but `isAtWork` is set with release, so that its clock and thread are known by then.
-    let lanes = InlineArray<4, Atomic<UInt64>> { _ in Atomic(0) }
+    let lanes = InlineArray<8, Atomic<UInt64>> { _ in Atomic(0) }
     /// The last operation that it started without setting its timeout.
     let untimed = Atomic<UInt64>(0)
     let isAtWork = Atomic(false)
@@ -48,7 +48,7 @@ struct Worker: Chained {
   }
 
   @inline(__always)
-  private var address: UnsafeMutableRawPointer { Shared.workers.address + 128 &* Int(packed &- 1) }
+  private var address: UnsafeMutableRawPointer { Shared.workers.address + 192 &* Int(packed &- 1) }
 
   var chain: ChainLinks<Worker> {
     get { fields.chain }
@@ -76,7 +76,7 @@ struct Worker: Chained {
     guard slots < OPRUN_MAX_THREADS else { return nil }
     slots += 1
     let worker = Worker(packed: UInt32(slots))
-    precondition(MemoryLayout<Fields>.size <= 128)
+    precondition(MemoryLayout<Fields>.size <= 192)
     worker.address.typed().initialize(to: Fields())
     return worker
   }
