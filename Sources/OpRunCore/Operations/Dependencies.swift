@@ -92,7 +92,7 @@ extension Operation {
   @inline(__always)
   private func expectLongWait(in ours: Ties, and theirs: Ties) {
     let isSole = ours.fields.count == 1
-    life.insert(.parked)
+    if isSole { life.insert(.parked) } else { life.remove(.parked) }
     (ours.fields.isWatching, ours.fields.tally) = (isSole, isSole ? 1 : 0)
     if isSole { theirs.fields.isWatched = true }
   }
@@ -115,7 +115,7 @@ extension Operation {
     guard !ties.fields.isWatching else { return }
     var index = ties.fields.tally
     while index < ties.fields.count {
-      guard ties[Int(index)].dependency.fields.ties?.dependents.projectedValue != true else {
+      guard ties.edge(at: Int(index), step: 1).dependency.fields.ties?.dependents.projectedValue != true else {
         ties.fields.tally = index
         return
       }
@@ -136,7 +136,7 @@ extension Operation {
     let unchecked = Int(ties.fields.tally)..<Int(ties.fields.count)
     (ties.fields.isWatching, ties.fields.tally) = (true, 0)
     for index in unchecked {
-      let edge = ties[index]
+      let edge = ties.edge(at: index, step: 1)
       guard let theirs = edge.dependency.fields.ties, theirs.dependents.projectedValue else {
         continue
       }
@@ -197,7 +197,7 @@ extension Operation {
   func dropDependencies(in ties: Ties, keeping kept: UInt32 = 0, _ effects: inout Effects) {
     var backoff = Backoff()
     while ties.fields.count > kept {
-      let edge = ties[Int(ties.fields.count) &- 1]
+      let edge = ties.edge(at: Int(ties.fields.count) &- 1, step: -1)
       let dependency = edge.dependency
       guard dependency.tryLock() else {
         standAside(&backoff)

@@ -46,15 +46,30 @@ struct Ties: Record {
   }
 
   @inline(__always)
-  subscript(index: Int) -> Edge {
-    _fastPath(index < 2) ? Edge(address: address + 32 + 16 &* index) : edgeInAnnex(index)
+  subscript(index: Int) -> Edge { edge(at: index, step: 0) }
+
+  /// For a pass that goes up or down by `step`. Over many edges it fetches ahead.
+  @inline(__always)
+  func edge(at index: Int, step: Int) -> Edge {
+    _fastPath(index < 2) ? Edge(address: address + 32 + 16 &* index) : edgeInAnnex(index, step)
   }
 
   @inline(never)
-  private func edgeInAnnex(_ index: Int) -> Edge {
+  private func edgeInAnnex(_ index: Int, _ step: Int) -> Edge {
+    // Each of three lines leads to the next.
+    if step != 0, index &+ 48 &* step >= 2, index &+ 48 &* step < fields.count {
+      annexed(index &+ 48 &* step).address.prefetch()
+      annexed(index &+ 24 &* step).dependency.address.prefetch()
+      annexed(index &+ 12 &* step).dependency.fields.ties?.address.prefetch()
+    }
+    return annexed(index)
+  }
+
+  @inline(__always)
+  private func annexed(_ index: Int) -> Edge {
     let annex = fields.annex.unsafelyUnwrapped
-    let cell = index < 4 ? annex : annex.fields.others[index / 2 &- 2]
-    return Edge(address: cell.address + 32 + 16 * (index & 1))
+    let cell = index < 4 ? annex : annex.fields.others[index >> 1 &- 2]
+    return Edge(address: cell.address + 32 + 16 &* (index & 1))
   }
 
   @inline(__always)
