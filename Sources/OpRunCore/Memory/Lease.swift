@@ -28,7 +28,9 @@ struct Lease: ~Copyable {
       if seen.bits == Self.shared { return .shared }
       if seen == ThreadState.current.tenant?.ticket { return .exclusive }
       guard !seen.hasEnded else {
-        let ticket = addStrain(1) ? Tenant.ticketForNewLease() : nil
+        let isFoughtOver = !addStrain(1)
+        if isFoughtOver { ThreadState.current.making.setBack() }
+        let ticket = isFoughtOver ? nil : Tenant.ticketForNewLease()
         _ = replace(seen, with: ticket?.bits ?? Self.shared)
         continue
       }

@@ -29,6 +29,9 @@ struct Cadence {
     last = now
   }
 
+  /// Its records are used in no order, so the next few blocks would be fought over too.
+  mutating func setBack() { streak = max(streak - 6, -32) }
+
   /// The time until the next step does not count.
   mutating func excuse() { last = .never }
 }
