@@ -100,10 +100,20 @@ public func oprun_error_domain(_ error: OpaquePointer?) -> UnsafePointer<CChar>?
   read(error: error, or: nil, fixed: { _ in Code.domain }, { $0.domain })
 }
 
-@_cdecl("oprun_error_code") @implementation
+@_cdecl("oprun_error_code") @implementation @_optimize(speed)
 public func oprun_error_code(_ error: OpaquePointer?) -> Int64 {
+  // Each completion of a bulk cancel asks this.
+  Handle(error) == Failure(.cancelled).handle ? Int64(Code.cancelled.rawValue) : code(of: error)
+}
+
+@inline(never)
+private func code(of error: OpaquePointer?) -> Int64 {
   let fallback = Int64(error == nil ? 0 : Code.badHandle.rawValue)
-  return read(error: error, or: fallback, fixed: { Int64($0.rawValue) }, { $0.fields.code })
+  return read(error: error, or: fallback, "oprun_error_code") {
+    Int64($0.rawValue)
+  } _: {
+    $0.fields.code
+  }
 }
 
 @_cdecl("oprun_error_message") @implementation

@@ -147,9 +147,9 @@ public func oprun_op_on_complete(
   _ op: OpaquePointer?, _ on: OpaquePointer?, _ completion: oprun_completion_fn?,
   _ context: UnsafeMutableRawPointer?
 ) -> oprun_code {
-  if on == nil, let completion, let operation = Operation(lockingQuickly: Handle(op)) {
+  if let operation = Operation(lockingQuickly: Handle(op)) {
     defer { operation.unlock() }
-    if operation.onCompleteQuickly(completion, context) { return 0 }
+    if on == nil, let completion, operation.onCompleteQuickly(completion, context) { return 0 }
   }
   return onComplete(op, on, completion, context)
 }
@@ -208,16 +208,22 @@ public func oprun_op_set_retry(
 
 @_cdecl("oprun_op_cancel") @implementation @_optimize(speed)
 public func oprun_op_cancel(_ op: OpaquePointer?) -> oprun_code {
-  var effects = Effects()
-  do {
-    let operation = try Operation.lockInLine(Handle(op))
-    defer { operation.unlock() }
-    operation.prefetchFollower()
-    try operation.stop(.cancelled, by: .program, &effects)
-  } catch {
-    return effects.refuse(error)
+  guard let operation = Operation(lockingQuickly: Handle(op)) else {
+    return cancel(nil, Handle(op))
   }
-  return effects.succeed()
+  operation.prefetchFollower(bytes: 2048)
+  guard operation.cancelAsFollower() else { return cancel(operation, Handle(op)) }
+  operation.unlock()
+  return 0
+}
+
+@inline(never)
+private func cancel(_ locked: Operation?, _ handle: Handle) -> oprun_code {
+  status("oprun_op_cancel") { effects throws(Code) in
+    let operation = if let locked { locked } else { try Operation.lock(handle) }
+    defer { operation.unlock() }
+    try operation.cancel(&effects)
+  }
 }
 
 @_cdecl("oprun_op_cancel_with") @implementation

@@ -1,3 +1,5 @@
+import Synchronization
+
 enum Outcome: Int { case succeeded, failed, cancelled }
 
 /// How many operations have ended in each way.
@@ -21,6 +23,7 @@ struct Outcomes {
 extension Lane {
   var outcomes: Outcomes {
     var outcomes = fields.finished
+    outcomes[.cancelled] &+= fields.details?.convoy.followers.load(ordering: .relaxed) ?? 0
     forEachRunner { outcomes += $0.unbookedOutcomes }
     porch.inboxLatch.lock()
     outcomes += porch.finished

@@ -1,4 +1,5 @@
-/// What only some lanes have. The lane's latch guards all but `names`, which has its own.
+/// What only some lanes have. The lane's latch guards all but `convoy`, and `names`, which
+/// has its own.
 struct Details: Record {
   struct Fields {
     var name: Text?
@@ -28,6 +29,10 @@ struct Details: Record {
   }
 
   @inline(never)
+  var convoy: Convoy {
+    @inline(always) unsafeAddress { UnsafePointer((address + 192).typed()) }
+  }
+
   func discardName() {
     fields.name?.discard()
     fields.name = nil
@@ -46,5 +51,7 @@ extension Details {
   init() throws(Code) {
     try self.init(Fields(), in: .details)
     address.typed().initialize(to: Latch())
+    precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= 192)
+    (address + 192).typed().initialize(to: Convoy())
   }
 }

@@ -12,6 +12,7 @@ extension Lane {
       if isLoop {
         lane.porch.loop = try Loop(for: lane)
         lane.fields.flags.insert(.onLoop)
+        lane.fields.details?.convoy.forbid()
       }
     } catch {
       lane.references = 0
@@ -96,6 +97,7 @@ extension Lane {
     fields.details?.fields.capacity = capacity
     fields.details?.fields.roomUntil = 0
     fields.flags.set(.hasCapacity, capacity != 0)
+    if capacity != 0 { fields.details?.convoy.forbid() }
   }
 
   /// Needs no latch. What has not started goes first, for the reason given in Sweep.swift.
@@ -106,7 +108,7 @@ extension Lane {
     for pass in 0..<2 {
       forEachOperation(in: queue, at: positions, &effects) { operation, effects in
         if pass == 1 || !operation.life.has(.started) {
-          try? operation.stop(.cancelled, by: .program, &effects)
+          try? operation.cancel(&effects)
         }
         return true
       }

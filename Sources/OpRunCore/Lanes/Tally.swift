@@ -36,6 +36,16 @@ extension Runner {
     fields.pace.isCrowded = !lane.isBrisk && lane.fields.runnerCount > 1
   }
 
+  /// For tasks on one page. They are booked like a claim that has no slot.
+  @inline(__always)
+  func beginWithoutSeats(on page: Page, of lane: Lane) {
+    page.fields.pins &+= 1
+    begin(on: page, of: lane)
+    (fields.seats, fields.hasPageToItself) = (BitSet(), false)
+    fields.halt.insert(.spent)
+    didStart()
+  }
+
   @inline(__always) var hasLongClaim: Bool { fields.wholePages > 0 && !fields.isStalled }
 
   func seats(on page: Page) -> BitSet { page == fields.page ? fields.seats : page.allSeats }

@@ -70,7 +70,7 @@ extension Record {
 
   /// Records that were made in turn lie in turn, and are mostly used in turn too.
   @inline(__always)
-  func prefetchFollower() { (address + 1024).prefetch() }
+  func prefetchFollower(bytes: Int = 1024) { (address + bytes).prefetch() }
 
   @inline(__always)
   func initialize(_ fields: Fields) {

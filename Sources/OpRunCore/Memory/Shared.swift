@@ -37,7 +37,8 @@ struct ThreadState {
   /// How many magazines in the cache are on their way back.
   var returns: UInt32
   var lastRefusal: Int32
-  fileprivate var number: UInt64
+  /// Its `identity`, or 0 so far.
+  fileprivate(set) var number: UInt64
   /// Whether its last wait was so short that the next should spin first.
   var expectsShortWait: Bool
   /// How often it has become the child of a fork.

@@ -36,8 +36,8 @@ enum Slab: Int {
     switch self {
     case .operation, .ties, .listener, .text, .loop: 64
     case .error, .extras, .timer: 128
-    case .lane, .details: 192
-    case .smallPage: 256
+    case .lane: 192
+    case .details, .smallPage: 256
     case .largePage: 1024
     }
   }

@@ -28,13 +28,17 @@ extension Operation {
     if life.has(.errands) { route(&effects) }
   }
 
-  @inline(never)
-  func add(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
-    try addInLine(to: queue, asBarrier: asBarrier, &effects)
+  /// With nothing set but a completion, the compiler can leave out most of what `join` asks.
+  @inline(always)
+  func addInLine(to queue: Handle, _ effects: inout Effects) throws(Code) {
+    guard life == Lifecycle(.plain), fields.place == 0, !fields.$extras else {
+      return try add(to: queue, &effects)
+    }
+    try join(queue, &effects)
   }
 
-  @inline(always)
-  func addInLine(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
+  @inline(never) @_optimize(speed)
+  func add(to queue: Handle, asBarrier: Bool = false, _ effects: inout Effects) throws(Code) {
     try life.checkNotAdded()
     if life.kind == .compound && life.has(.tied) { try checkChildren(mayShare: queue) }
     try join(queue, asBarrier: asBarrier, &effects)

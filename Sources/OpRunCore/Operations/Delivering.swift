@@ -10,6 +10,7 @@ extension Operation {
   @inline(never) @_optimize(speed)
   func deliver(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     if let runner, isBare, life.canDeliver, life.has(.seated), !runner.isInCall, effects.isEmpty {
+      let handle = handle
       if fields.completion != nil { runner.enter(handle) }
       return try complete(as: handle, on: runner, &effects)
     }
@@ -31,13 +32,16 @@ extension Operation {
   /// The whole delivery of a bare operation on its own lane, when no effects are pending and
   /// the runner has entered it.
   @inline(always)
-  func complete(as handle: Handle, on runner: Runner, _ effects: inout Effects) throws(Forked) {
+  func complete(
+    as handle: Handle, on runner: Runner, expectsTies: Bool = false, _ effects: inout Effects
+  ) throws(Forked) {
     life.insert(.delivering)
     if let completion = fields.completion {
       try call(completion, handle, fields.context)
       if hasActiveExtras { return try deliverRest(on: runner, &effects) }
     }
-    if let ties = fields.ties {
+    if !expectsTies && fields.$ties { return try deliverRest(on: runner, &effects) }
+    if expectsTies, let ties = fields.ties {
       life.close()
       ties.prefetchFollower()
       dropDependencies(in: ties, &effects)

@@ -89,6 +89,7 @@ extension Operation {
   func runDue(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     lock()
     guard !life.has(.handedOver) else { return try runHandedOverCompletion(on: runner, &effects) }
+    guard life.role != .leader else { return try runner.runConvoy(of: self, &effects) }
     guard !life.has(.endsOnPool) else {
       life.remove(.endsOnPool)
       unlock()

@@ -94,6 +94,9 @@ struct Lifecycle: Equatable {
     static var contested: Marks { Marks(rawValue: 1 << 30) }
   }
 
+  /// Its part in a `Convoy`.
+  enum Role { case leader, follower }
+
   enum Step {
     case nothing
     /// The attempt is over: finish the operation, or pause it for a retry.
@@ -150,6 +153,24 @@ struct Lifecycle: Equatable {
   @inline(__always)
   var isHeldOnlyByBody: Bool {
     isSimply(.running, with: .body, without: .holds | .posted | .delivering | .errands)
+  }
+
+  /// Plain, waiting for its first turn, and with no callback due.
+  @inline(__always)
+  var isOnlyQueued: Bool {
+    isSimply(.queued, with: .seated, without: .seated | .posted | .delivering | .errands)
+      && kind == .plain
+  }
+
+  /// It is kept in two marks that have no use before the start. One with a role is `posted`.
+  var role: Role? {
+    @inline(__always) get {
+      has(.started) ? nil : has(.reported) ? .leader : has(.finish) ? .follower : nil
+    }
+    @inline(__always) set {
+      remove(.reported | .finish | .posted)
+      if let newValue { insert(newValue == .leader ? .posted | .reported : .posted | .finish) }
+    }
   }
 
   /// Blocked at most by dependencies that have been added, and so may well end before its turn.
@@ -211,6 +232,10 @@ struct Lifecycle: Equatable {
     if phase == .created || stop == .none || reason.isCancel { stop = reason }
     return phase == .created ? .later : phase == .running ? .interrupt : .end
   }
+
+  /// For one that `isOnlyQueued`.
+  @inline(__always)
+  mutating func cancel(as role: Role) { (stop, phase, self.role) = (.cancelled, .finished, role) }
 
   /// Whether the attempt that just ended with an error may be repeated.
   var allowsRetry: Bool { phase == .running && (stop == .none || stop == .timedOut) }

@@ -27,7 +27,7 @@ extension Operation {
   @inline(always)
   private func hasRoom(for context: UnsafeMutableRawPointer?) -> Bool {
     fields.completion == nil
-      && (context == fields.context || life.kind == .compound || life.kind == .promise)
+      && (UInt(bitPattern: context) == UInt(bitPattern: fields.context) || life.kind == .compound || life.kind == .promise)
   }
 
   /// Registers a completion or an observer.

@@ -14,7 +14,7 @@ extension Operation {
     life.start()
     try callBody(as: handle, on: runner)
     guard succeedsQuietly(on: runner) else { return try bodyReturned(on: runner, &effects) }
-    try complete(as: handle, on: runner, &effects)
+    try complete(as: handle, on: runner, expectsTies: true, &effects)
   }
 
   /// Whether its extras ask for nothing before the body. If so, it must start now.

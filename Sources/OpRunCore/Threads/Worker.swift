@@ -15,6 +15,8 @@ struct Worker: Chained {
     let lanes = InlineArray<8, Atomic<UInt64>> { _ in Atomic(0) }
     /// The last operation that it started without setting its timeout.
     let untimed = Atomic<UInt64>(0)
+    /// The cell of the next operation in the convoy that it is delivering, or 0.
+    let follower = Atomic<UInt32>(0)
     let isAtWork = Atomic(false)
     let thread = Atomic<Int32>(0)
     let clock = Atomic<clockid_t>(0)
@@ -37,6 +39,7 @@ struct Worker: Chained {
     var seenTime = Time.zero
     var seenUntimed = Handle.none
     var untimedSince: Time?
+    var seenFollower: UInt32 = 0
     var seemsBlocked = false
   }
 
@@ -153,6 +156,16 @@ struct Worker: Chained {
     if operation == fields.seenUntimed { return fields.untimedSince.take().map { (operation, $0) } }
     (fields.seenUntimed, fields.untimedSince) = (operation, .now)
     return nil
+  }
+
+  @inline(__always)
+  func show(follower index: UInt32) { fields.follower.store(index, ordering: .relaxed) }
+
+  /// For the watcher: one that was waiting at the last tick too.
+  func stuckFollower() -> UInt32? {
+    let index = fields.follower.load(ordering: .relaxed)
+    defer { fields.seenFollower = index }
+    return index != 0 && index == fields.seenFollower ? index : nil
   }
 
   @inline(__always)
