@@ -16,14 +16,13 @@ extension Lane {
     let chores = fields.flags & .chores
     let (handle, owner) = (handle, fields.owner)
     let audience = fields.details?.fields.audience ?? .none
-    let untoldFrom = fields.details?.fields.untoldFrom ?? 0
     let summary = chores.contains(.endDue) ? end(&effects) : nil
     fields.flags.remove(.chores)
     fields.holds &-= 1
     publish(&effects)
 
     if chores.contains(.readinessDue) {
-      Lane.announceReadiness(in: handle, from: untoldFrom, &effects)
+      Lane.announceReadiness(in: handle, at: 0..<UInt64.max, &effects)
     }
     if chores.contains(.progressDue) { Progress.announce(to: audience, &effects) }
     guard summary != nil || chores.contains(.attachDue), let compound = Operation.lockIfAlive(owner)

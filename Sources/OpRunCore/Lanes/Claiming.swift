@@ -8,6 +8,7 @@ extension Lane {
     case claim(Page)
     /// What follows the body of a child that was called from a plan.
     case ending(Operation)
+    case readiness
   }
 
   /// Due tasks go first, but a steady stream of them lets a claim through after each batch.
@@ -22,6 +23,7 @@ extension Lane {
     if let task = fields.due.popFirst() { return .task(task) }
     runner.fields.owesClaim = false
     guard runner.fields.next?.hasLongClaim != true else { return nil }
+    if _slowPath(fields.owesReadiness), mustPayReadiness(&effects) { return .readiness }
     return canStart(&effects) ? .claim(claim(for: runner)) : nil
   }
 

@@ -105,7 +105,7 @@ extension Lane {
     attach(under: lane)
     open(stride: stride)
     if fields.pages.contains(where: { $0.fields.flags.contains(.observed) }) {
-      requestReadinessOfAll(&effects)
+      request(.readinessDue, &effects)
     }
   }
 

@@ -1,8 +1,6 @@
-// How observers get to hear that an operation is ready, when that is the lane's doing.
-//
-// In a stream of quick operations the event waits in the observer until its operation's turn, which
-// saves a task. The lane then `owesReadiness`, and pays as soon as a turn may be long in coming.
-// While it owes, it asks for a runner as it would for a task.
+// In a stream of quick operations, READY waits in the observer until its operation's turn, which
+// saves a task. The lane then `owesReadiness`, and its runners pay as soon as a turn may be long in
+// coming. While it owes, it has an active runner or asks for one.
 extension Lane {
   @inline(__always)
   private var takesTurnsQuickly: Bool { isBrisk && !has(.prioritized | .suspended | .onLoop) }
@@ -11,35 +9,33 @@ extension Lane {
   @inline(never)
   func oweReadiness(_ effects: inout Effects) -> Bool {
     guard takesTurnsQuickly, let details = fields.details else { return false }
-    if !fields.owesReadiness && !has(.readinessDue) { details.fields.untoldFrom = fields.added - 1 }
+    if !fields.owesReadiness { details.fields.untoldFrom = fields.added - 1 }
     fields.owesReadiness = true
     if fields.activeCount == 0 { recruit(&effects) }
     return true
   }
 
-  /// For a runner that begins a job, or has left.
-  @inline(__always)
-  func reviewReadiness(_ effects: inout Effects) {
-    if _slowPath(fields.owesReadiness) { payReadinessIfSlow(&effects) }
+  @inline(never)
+  func mustPayReadiness(_ effects: inout Effects) -> Bool {
+    !takesTurnsQuickly || !canStart(&effects)
   }
 
+  /// It pays a part, as the lane may only have stumbled. Finding that part takes a walk over the
+  /// pages, so it grows with the debt. Needs no latch.
   @inline(never)
-  private func payReadinessIfSlow(_ effects: inout Effects) {
-    if takesTurnsQuickly && (fields.activeCount > 0 || canStart(&effects)) { return }
-    fields.owesReadiness = false
-    request(.readinessDue, &effects)
-  }
-
-  /// A barrier or a compound has stopped holding back some observed operations.
-  @inline(never)
-  func requestReadinessOfAll(_ effects: inout Effects) {
-    fields.details?.fields.untoldFrom = 0
-    request(.readinessDue, &effects)
+  func payReadiness(_ effects: inout Effects) {
+    lock()
+    guard fields.owesReadiness, let details = fields.details else { return unlock() }
+    let start = max(details.fields.untoldFrom, fields.pages.first?.fields.position ?? fields.added)
+    let end = min(start + 256 + (fields.added - start) / 64, fields.added)
+    (details.fields.untoldFrom, fields.owesReadiness) = (end, end < fields.added)
+    unlock()
+    if start < end { Lane.announceReadiness(in: handle, at: start..<end, &effects) }
   }
 
   /// Needs no latch.
-  static func announceReadiness(in lane: Handle, from start: UInt64, _ effects: inout Effects) {
-    let positions = start..<UInt64.max
+  @inline(never)
+  static func announceReadiness(in lane: Handle, at positions: Range<UInt64>, _ effects: inout Effects) {
     forEachOperation(in: lane, onPages: .observed, at: positions, untilHeld: true, &effects) {
       $0.announceState(&$1)
       return true

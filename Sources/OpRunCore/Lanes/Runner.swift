@@ -170,7 +170,6 @@ struct Runner: Equatable {
       var first = first
       while let job = first.take() ?? lane.nextJob(for: runner, &effects) {
         runner.fields.tick = Pool.tick
-        lane.reviewReadiness(&effects)
         lane.recruit(&effects)
         lane.unlock()
         try runner.perform(job, &effects)
@@ -187,7 +186,6 @@ struct Runner: Equatable {
       if case .worker(let worker) = shift { worker.show(.none, at: depth) }
       if let host = outer?.lane { runner.fields.pace.report(lane, to: host) }
       lane.remove(runner)
-      lane.reviewReadiness(&effects)
     }
   }
 
@@ -216,6 +214,8 @@ struct Runner: Equatable {
     case .ending(let child):
       child.lock()
       try child.bodyReturned(on: self, &effects)
+    case .readiness:
+      lane?.payReadiness(&effects)
     case .task(let task):
       if let operation = task.operation {
         if fields.hasManyTasks { operation.prefetchFollower() }

@@ -304,7 +304,7 @@ extension Lane {
   private func open(_ page: Page, _ effects: inout Effects) {
     page.fields.flags.remove(.held)
     rank(page, priority: page.fields.priority)
-    if page.fields.flags.contains(.observed) { requestReadinessOfAll(&effects) }
+    if page.fields.flags.contains(.observed) { request(.readinessDue, &effects) }
     haltRunners()
   }
 }
