@@ -85,6 +85,7 @@ extension Lane {
       demote(page, to: next)
     }
     runner.fields.seats = seats
+    if let next = fields.ready.first, next != page, next != fields.pages.last { next.prefetchIfMixed() }
     return (page, priority)
   }
 

@@ -3,22 +3,32 @@
 struct Offers {
   private var page: Page?
   /// Their operations may be cancelled once they are unlocked, so the page is pinned for these.
-  private var seats: BitSet?
+  private var seats = BitSet()
+  private var firstPlace: UInt32 = 0
+  /// The page's, or 0 if it is not pinned.
+  private var capacity: UInt32 = 0
 
   /// Its operation is locked.
-  @inline(never)
+  @inline(__always)
   mutating func add(_ place: UInt32, isLast: Bool, _ effects: inout Effects) {
-    let seat = Seat(packed: place)
-    if seat.page == page, seats?.insert(seat.number) != nil { return }
+    guard place &- firstPlace < capacity else {
+      return offer(Seat.unpack(place), isLast: isLast, &effects)
+    }
+    seats.insert(Int(place &- firstPlace))
+  }
+
+  @inline(never)
+  private mutating func offer(_ seat: Seat, isLast: Bool, _ effects: inout Effects) {
     finish(&effects)
     let isRun = seat.page == page && !isLast
     seat.offer(pinning: isRun, &effects)
-    (page, seats) = (seat.page, isRun ? BitSet() : nil)
+    (page, seats, firstPlace) = (seat.page, BitSet(), seat.page[0].packed)
+    capacity = isRun ? UInt32(seat.page.fields.capacity) : 0
   }
 
   @inline(__always)
   mutating func finish(_ effects: inout Effects) {
-    if let seats = seats.take(), let page { Self.offer(seats, on: page, &effects) }
+    if capacity != 0, let page { Self.offer(seats, on: page, &effects) }
   }
 
   @inline(never)

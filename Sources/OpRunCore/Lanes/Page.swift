@@ -77,6 +77,16 @@ struct Page: Record, Chained, Heaped {
     for offset in stride(from: 0, to: isLarge ? 1024 : 0, by: 64) { (address + offset).prefetch() }
   }
 
+  /// Such a page comes up once for each priority, with others in between.
+  @inline(never)
+  func prefetchIfMixed() {
+    guard let priorities = fields.priorities else { return }
+    prefetch()
+    for number in stride(from: 0, to: Int(fields.count), by: 16) {
+      UnsafeMutableRawPointer(priorities + number).prefetch()
+    }
+  }
+
   @inline(never)
   func prefetchOperations(in seats: inout BitSet, upTo limit: Int) {
     var cursor = BitSet.Cursor()

@@ -6,7 +6,7 @@ extension Runner {
   @inline(__always)
   func runClaim(from first: Page, _ effects: inout Effects) throws(Forked) {
     var (page, seats) = (first, fields.seats)
-    if page.isLarge {
+    if page.isLarge || page.fields.$queue {
       page.prefetchOperations(in: &seats, upTo: fields.isSparse ? 128 : Self.lookahead)
     }
     while true {

@@ -165,7 +165,7 @@ extension Operation {
       let (dependent, isLast) = (edge.dependent, !edge.fields.next.projectedValue)
       if !isLast {
         edge.prefetchFollower()
-        dependent.prefetchFollower()
+        dependent.prefetchFollower(bytes: 2048)
       }
       guard dependent.tryLock() else {
         standAside(&backoff)

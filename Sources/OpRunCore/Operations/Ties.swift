@@ -132,7 +132,7 @@ struct Ties: Record {
   func reverseDependents() {
     var (next, reversed) = (dependents, Packed<Edge>())
     while let edge = next.wrappedValue {
-      (edge.address - 1024).prefetch()
+      edge.prefetchFollower(bytes: -3072)
       (next, edge.fields.next, reversed) = (edge.fields.next, reversed, next)
       edge.fields.previous = next
     }
