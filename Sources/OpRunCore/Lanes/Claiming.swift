@@ -85,7 +85,9 @@ extension Lane {
       demote(page, to: next)
     }
     runner.fields.seats = seats
-    if let next = fields.ready.first, next != page, next != fields.pages.last { next.prefetchIfMixed() }
+    if let next = fields.ready.first, next != page, next != fields.pages.last {
+      next.prefetchIfMixed()
+    }
     return (page, priority)
   }
 

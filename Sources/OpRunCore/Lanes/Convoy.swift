@@ -59,7 +59,8 @@ extension Operation {
   @inline(always)
   func cancelAsFollower() -> Bool {
     guard let details = detailsIfOnlyQueued, details.convoy.isCallers,
-      details.convoy.nextPlace.load(ordering: .relaxed) == fields.place, details.convoy.openPage.load(ordering: .relaxed) != 0
+      details.convoy.nextPlace.load(ordering: .relaxed) == fields.place,
+      details.convoy.openPage.load(ordering: .relaxed) != 0
     else { return false }
     details.convoy.extend()
     cancel(as: .follower)

@@ -35,7 +35,9 @@ extension Lane {
 
   /// Needs no latch.
   @inline(never)
-  static func announceReadiness(in lane: Handle, at positions: Range<UInt64>, _ effects: inout Effects) {
+  static func announceReadiness(
+    in lane: Handle, at positions: Range<UInt64>, _ effects: inout Effects
+  ) {
     forEachOperation(in: lane, onPages: .observed, at: positions, untilHeld: true, &effects) {
       $0.announceState(&$1)
       return true

@@ -115,7 +115,9 @@ extension Operation {
     guard !ties.fields.isWatching else { return }
     var index = ties.fields.tally
     while index < ties.fields.count {
-      guard ties.edge(at: Int(index), step: 1).dependency.fields.ties?.dependents.projectedValue != true else {
+      guard
+        ties.edge(at: Int(index), step: 1).dependency.fields.ties?.dependents.projectedValue != true
+      else {
         ties.fields.tally = index
         return
       }

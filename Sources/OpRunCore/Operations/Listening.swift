@@ -27,7 +27,8 @@ extension Operation {
   @inline(always)
   private func hasRoom(for context: UnsafeMutableRawPointer?) -> Bool {
     fields.completion == nil
-      && (UInt(bitPattern: context) == UInt(bitPattern: fields.context) || life.kind == .compound || life.kind == .promise)
+      && (UInt(bitPattern: context) == UInt(bitPattern: fields.context) || life.kind == .compound
+        || life.kind == .promise)
   }
 
   /// Registers a completion or an observer.

@@ -117,7 +117,11 @@ struct Ties: Record {
     let (previous, next) = (edge.fields.previous, edge.fields.next)
     edge.fields.isListed = false
     next.wrappedValue?.fields.previous = previous
-    if let previous = previous.wrappedValue { previous.fields.next = next } else { dependents = next }
+    if let previous = previous.wrappedValue {
+      previous.fields.next = next
+    } else {
+      dependents = next
+    }
   }
 
   @inline(__always)
