@@ -241,6 +241,9 @@ void spawn(Queue *queue, Plan plan, Op *dependency);
 
 // queues.c
 Queue *create_queue(uint32_t width, bool is_loop, bool resizable);
+// Runs enough empty operations that the queue takes the short cuts for quick work.
+enum { WARM_UP_OPS = 40 };
+void warm_up(oprun_queue *queue);
 void check_queue_call(Queue *queue, oprun_code code);
 void set_suspended(Queue *queue, bool suspended);
 void set_width(Queue *queue, uint32_t width);

@@ -23,6 +23,13 @@ Queue *create_queue(uint32_t width, bool is_loop, bool resizable) {
   return queue;
 }
 
+void warm_up(oprun_queue *queue) {
+  MUST(oprun_queue_suspend(queue));
+  for (int i = 0; i < WARM_UP_OPS; i++) MUST(oprun_queue_submit(queue, NULL, NULL, NULL, NULL));
+  MUST(oprun_queue_resume(queue));
+  MUST(oprun_queue_wait(queue, OPRUN_FOREVER));
+}
+
 void check_queue_call(Queue *queue, oprun_code code) {
   REQUIRE_CODE(code, code == OPRUN_OK || (code == OPRUN_E_BAD_HANDLE && queue->released));
 }

@@ -12,7 +12,8 @@ static void check_statistics(Queue *queue) {
   uint64_t made = this_round.op_count;
   REQUIRE(count <= made, "Q5: the count exceeds what was added");
   REQUIRE(stats.waiting <= made && stats.ready <= made && stats.running <= made &&
-              stats.succeeded <= made && stats.failed <= made && stats.cancelled <= made,
+              stats.succeeded <= made + WARM_UP_OPS && stats.failed <= made &&
+              stats.cancelled <= made,
           "the statistics exceed what was added");
 }
 

@@ -56,7 +56,7 @@ static void list(const Scenario *scenarios, FILE *file) {
 static uint64_t number(const char *text) { return strtoull(text, NULL, 10); }
 
 static const Scenario *const explorable[] = {small_scenarios, nest_scenarios, plan_scenarios,
-                                             lease_scenarios};
+                                             shortcut_scenarios, lease_scenarios};
 
 int main(int count, char **words) {
   if (count == 2 && !strcmp(words[1], "list")) {

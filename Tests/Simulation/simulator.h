@@ -164,7 +164,7 @@ typedef struct {
 
 #define SCENARIO(name) {#name, name}
 extern const Scenario small_scenarios[], nest_scenarios[], plan_scenarios[], lease_scenarios[],
-    large_scenarios[];
+    shortcut_scenarios[], large_scenarios[];
 static inline unsigned variant(unsigned count) { return decide(VARIANT, count); }
 pthread_t start_rival(void (*action)(void));
 // Seeds the calling thread, and picks how many CPUs there are.

@@ -110,6 +110,8 @@ extension Runner {
   /// Delivers a leader, which is locked, and as many followers as it would claim seats.
   @inline(never) @_optimize(speed)
   func runConvoy(of leader: Operation, _ effects: inout Effects) throws(Forked) {
+    // Only workers serve the queues that have convoys.
+    guard case .worker(let worker) = fields.shift else { return leader.unlock() }
     let first = Seat.unpack(leader.fields.place)
     let (page, lane) = (first.page, first.page.lane)
     leader.life.role = .follower
@@ -119,19 +121,25 @@ extension Runner {
     lane.lock()
     let count = Int(page.fields.count)
     let end = min(count, first.number &+ Int(lane.fields.stride))
+    let isWorthSharing = !lane.isBrisk && lane.fields.width > 1
     beginWithoutSeats(on: page, of: lane)
     lane.unlock()
-    if end < count { Operation.promoteFollower(at: page[end].index, &effects) }
+    if isWorthSharing && end < count { Operation.promoteFollower(at: page[end].index, &effects) }
 
-    guard case .worker(let worker) = fields.shift else { return }
     let firstPlace = page[0].packed
+    var next = page[first.number].index
     for number in first.number..<end {
       try effects.perform()
-      let (index, place) = (page[number].index, firstPlace &+ UInt32(truncatingIfNeeded: number))
-      worker.show(follower: number &+ 1 < end ? page[number &+ 1].index : 0)
-      guard try deliverFollower(index, at: place, &effects) else { break }
+      let (index, place) = (next, firstPlace &+ UInt32(truncatingIfNeeded: number))
+      next = number &+ 1 < count ? page[number &+ 1].index : 0
+      worker.show(follower: next)
+      guard try deliverFollower(index, at: place, &effects) else {
+        next = 0
+        break
+      }
       fields.pace.work &+= 1
     }
+    if next != 0 { Operation.promoteFollower(at: next, &effects) }
     worker.show(follower: 0)
     fields.tally.countRetirements(unbookedRetirements)
     fields.tally.pagesDone = 1
