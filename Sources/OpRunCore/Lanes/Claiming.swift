@@ -68,9 +68,10 @@ extension Lane {
     if has(.hasRate) { fields.details?.fields.rate.take() }
     runner.begin(on: page, of: self)
     if limit == .max && !has(.prioritized) { claimWholePages(after: page, for: runner) }
-    runner.fields.hasPageToItself =
+    let hasPageToItself =
       limit >= Pace.briskStride && !page.isRanked && !has(.prioritized)
       && runner.fields.wholePages == 0
+    runner.fields.ownSeats = hasPageToItself ? page.fields.count : 0
     return page
   }
 
@@ -192,7 +193,7 @@ extension Lane {
       porch.familyStride.store(1, ordering: .relaxed)
       guard let page = runner.fields.page else { return }
       let hasMore = runner.fields.seats.count > 1 || runner.fields.wholePages > 0
-      if hasMore || runner.fields.hasPageToItself { haltRunners() }
+      if hasMore || runner.fields.ownSeats > 0 { haltRunners() }
       guard hasMore else { return }
       runner.forEachPage(from: page) { page, _ in giveBack(runner.seats(on: page), to: page) }
     }

@@ -114,7 +114,6 @@ extension Runner {
     guard case .worker(let worker) = fields.shift else { return leader.unlock() }
     let first = Seat.unpack(leader.fields.place)
     let (page, lane) = (first.page, first.page.lane)
-    leader.life.role = .follower
     leader.unlock()
     page.fields.queue?.convoy.close(on: page)
     page.prefetch()
@@ -127,16 +126,18 @@ extension Runner {
     if isWorthSharing && end < count { Operation.promoteFollower(at: page[end].index, &effects) }
 
     let firstPlace = page[0].packed
-    var next = page[first.number].index
+    // The leader keeps its role until now, so that no other runner can take it.
+    var (next, role) = (page[first.number].index, Lifecycle.Role.leader)
     for number in first.number..<end {
       try effects.perform()
       let (index, place) = (next, firstPlace &+ UInt32(truncatingIfNeeded: number))
       next = number &+ 1 < count ? page[number &+ 1].index : 0
       worker.show(follower: next)
-      guard try deliverFollower(index, at: place, &effects) else {
+      guard try deliver(role, in: index, at: place, &effects) else {
         next = 0
         break
       }
+      role = .follower
       fields.pace.work &+= 1
     }
     if next != 0 { Operation.promoteFollower(at: next, &effects) }
@@ -147,13 +148,13 @@ extension Runner {
 
   /// False if the seat has none.
   @inline(always)
-  private func deliverFollower(_ index: UInt32, at place: UInt32, _ effects: inout Effects)
-    throws(Forked) -> Bool
-  {
+  private func deliver(
+    _ role: Lifecycle.Role, in index: UInt32, at place: UInt32, _ effects: inout Effects
+  ) throws(Forked) -> Bool {
     let operation = Operation(packed: index)
     operation.prefetchFollower()
     guard let tag = operation.lockIfOccupied() else { return false }
-    guard operation.life.role == .follower, operation.fields.place == place else {
+    guard operation.life.role == role, operation.fields.place == place else {
       operation.unlock()
       return false
     }

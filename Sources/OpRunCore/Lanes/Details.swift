@@ -6,8 +6,8 @@ struct Details: Record {
     var capacity: UInt64 = 0
     /// It is known to have room until it has taken this many in all.
     var roomUntil: UInt64 = 0
-    /// The first position whose observers may not have heard that it is ready.
-    var untoldFrom: UInt64 = 0
+    /// The positions whose observers may not have heard that they are ready.
+    var untold: (from: UInt64, upTo: UInt64) = (0, 0)
     var rate = Rate()
     var names = NameIndex()
     /// A family's errors so far.

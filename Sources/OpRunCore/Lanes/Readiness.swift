@@ -9,8 +9,8 @@ extension Lane {
   @inline(never)
   func oweReadiness(_ effects: inout Effects) -> Bool {
     guard takesTurnsQuickly, let details = fields.details else { return false }
-    if !fields.owesReadiness { details.fields.untoldFrom = fields.added - 1 }
-    fields.owesReadiness = true
+    if !fields.owesReadiness { details.fields.untold.from = fields.added &- 1 }
+    (details.fields.untold.upTo, fields.owesReadiness) = (fields.added, true)
     if fields.activeCount == 0 { recruit(&effects) }
     return true
   }
@@ -26,9 +26,10 @@ extension Lane {
   func payReadiness(_ effects: inout Effects) {
     lock()
     guard fields.owesReadiness, let details = fields.details else { return unlock() }
-    let start = max(details.fields.untoldFrom, fields.pages.first?.fields.position ?? fields.added)
-    let end = min(start + 256 + (fields.added - start) / 64, fields.added)
-    (details.fields.untoldFrom, fields.owesReadiness) = (end, end < fields.added)
+    let (from, upTo) = details.fields.untold
+    let start = min(max(from, fields.pages.first?.fields.position ?? upTo), upTo)
+    let end = min(start + 256 + (upTo - start) / 64, upTo)
+    (details.fields.untold.from, fields.owesReadiness) = (end, end < upTo)
     unlock()
     if start < end { Lane.announceReadiness(in: handle, at: start..<end, &effects) }
   }

@@ -43,8 +43,9 @@ struct Runner: Equatable {
     var wholePages: UInt8 = 0
     /// Its seats are those of one priority among several.
     var isSparse = false
-    /// Its claim is of quick operations, and has all that were ready on its one page.
-    var hasPageToItself = false
+    /// If its claim is of quick operations, and has all that were ready on its one page: how many
+    /// seats that page had then. Otherwise 0.
+    var ownSeats: UInt8 = 0
     var tick: UInt32 = 0
     var isStalled = false
     /// The low bits of the lane's `added` at its last claim.

@@ -60,6 +60,13 @@ extension Lane {
     return lane.seat(arrival, on: try lane.reserveSeat(for: arrival), &effects)
   }
 
+  @inline(never) @_optimize(speed)
+  static func admitOutOfLine(
+    _ child: Operation, toFamily family: Handle, of compound: Handle, _ effects: inout Effects
+  ) throws(Code) -> Admission {
+    try admit(child, toFamily: family, of: compound, &effects)
+  }
+
   /// A child with `on` gets a seat in each lane, and takes its turn in the family first. This is
   /// the one place that holds two lanes' latches.
   @inline(never)
@@ -71,14 +78,10 @@ extension Lane {
     let own = try lockQueue(queue)
     defer { own.unlock() }
     try own.checkRoom()
-    let family = try lockFamily(family, of: compound)
-    defer { family.unlock() }
     let ownPage = try own.reserveSeat(for: arrival)
     defer { own.removeIfEmpty(ownPage, &effects) }
-    let memberPage = try family.reserveSeat(for: arrival)
-
+    let admission = try admitOutOfLine(child, toFamily: family, of: compound, &effects)
     let ownSeat = own.append(arrival, to: ownPage)
-    let admission = family.seat(arrival, on: memberPage, &effects)
     child.fields.extras?.fields.memberSeat = child.seat
     child.fields.place = ownSeat.packed
     child.life.insert(.needsPermit)
@@ -177,15 +180,14 @@ extension Lane {
     page.fields.count &+= 1
     fields.added &+= 1
     if arrival.priority != 0 || has(.prioritized) || arrival.hasExtras {
-      note(arrival.operation, at: seat)
+      note(arrival.operation, priority: arrival.priority, at: seat)
     }
     if arrival.life.kind == .compound { page.fields.flags.insert(.progressing) }
     return seat
   }
 
   @inline(never)
-  private func note(_ operation: Operation, at seat: Seat) {
-    let priority = Int32(bitPattern: operation.fields.place)
+  private func note(_ operation: Operation, priority: Int32, at seat: Seat) {
     seat.page.fields.priorities?[seat.number] = priority
     if priority != 0 { fields.flags.insert(.prioritized) }
     if has(.prioritized) && priority > porch.claimedPriority { haltRunnersToReorder() }

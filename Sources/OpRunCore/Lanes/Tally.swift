@@ -41,7 +41,7 @@ extension Runner {
   func beginWithoutSeats(on page: Page, of lane: Lane) {
     page.fields.pins &+= 1
     begin(on: page, of: lane)
-    (fields.seats, fields.hasPageToItself) = (BitSet(), false)
+    (fields.seats, fields.ownSeats) = (BitSet(), 0)
     fields.halt.insert(.spent)
     didStart()
   }

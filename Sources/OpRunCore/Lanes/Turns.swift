@@ -56,9 +56,7 @@ extension Runner {
   /// code may run before `runKept`.
   @inline(__always)
   func keep(_ place: UInt32) -> Bool {
-    guard fields.hasPageToItself, let page = fields.page,
-      place &- page[0].packed < page.fields.capacity
-    else { return false }
+    guard let page = fields.page, place &- page[0].packed < fields.ownSeats else { return false }
     fields.kept = place
     return true
   }

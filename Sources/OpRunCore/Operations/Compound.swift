@@ -153,7 +153,7 @@ extension Operation {
     let family = Handle(bits: UInt64(work))
     let admission =
       if on == .none && !child.life.isFinished {
-        try Lane.admit(child, toFamily: family, of: handle, &effects)
+        try Lane.admitOutOfLine(child, toFamily: family, of: handle, &effects)
       } else {
         try adopt(outsider: child, on: on, &effects)
       }

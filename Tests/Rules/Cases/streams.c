@@ -105,6 +105,36 @@ RULE(O4_a_completion_that_comes_between_a_cancel_and_its_ending_runs) {
   CHECK_EQ(seen, MANY + MANY / 2);
 }
 
+/* Enough that the queue has two runners, and that they catch up with a canceller. */
+static void work(void) {
+  for (atomic_int step = 0, steps = 100 + rand() % 200; step < steps;) step++;
+}
+
+static void works_and_counts(oprun_op *op, oprun_error *error, void *number) {
+  work();
+  seen++;
+}
+
+RULE(O4_short_series_of_cancels_all_complete_on_a_wide_queue) {
+  home = pool_queue(OPRUN_UNLIMITED);
+  OK(oprun_queue_suspend(home));
+  int made = 0;
+  for (int series = 0; series < 40000; series++) {
+    int length = 1 + rand() % 10;
+    for (int number = 0; number < length; number++, made++) {
+      ops[number] = oprun_op_create(must_not_run, NULL);
+      OK(oprun_op_on_complete(ops[number], NULL, works_and_counts, NULL));
+      add(home, ops[number]);
+    }
+    for (int number = 0; number < length; number++) {
+      OK(oprun_op_release(cancel(ops[number])));
+      if (rand() % 4 == 0) work();
+    }
+    if (series % 8 == 7) OK(oprun_queue_wait(home, OPRUN_FOREVER));
+  }
+  CHECK_EQ(seen, made);
+}
+
 static void wait_for_room(void) {
   OK(oprun_queue_wait_for_room(home, OPRUN_FOREVER));
   note("room");
@@ -202,6 +232,27 @@ RULE(O10_all_of_a_backlog_hear_that_they_are_ready) {
   CHECK_EQ(seen, MANY);
 }
 
+static void counts_body(oprun_op *op, void *unused) { seen++; }
+
+static void feeds_until_seen(oprun_op *op, oprun_error *error, void *unused) {
+  if (seen) return;
+  for (int count = 0; count < 600; count++) OK(oprun_queue_submit(home, NULL, NULL, NULL, NULL));
+  OK(oprun_op_on_complete(op, home, feeds_until_seen, NULL));
+}
+
+static void starts_a_feed(oprun_op *op, void *unused) {
+  add(home, observed(empty()));
+  add(home, with_priority(plain_with(counts_body, "urgent"), 100));
+  OK(oprun_op_on_complete(finish(promise()), home, feeds_until_seen, NULL));
+}
+
+RULE(O10_a_ready_that_is_owed_starves_no_body) {
+  warm_up(OPRUN_SERIAL);
+  OK(oprun_queue_submit(home, starts_a_feed, NULL, NULL, NULL));
+  EXPECT("ready running finished");
+  OK(oprun_queue_wait(home, OPRUN_FOREVER));
+}
+
 /* ---- Dependents that wait from before their dependency's add ---- */
 
 static void make_many(oprun_fn body) {
@@ -222,6 +273,20 @@ RULE(Q2_a_released_dependent_waits_for_what_was_added_before_it) {
   add_many();
   wait_and_release();
   CHECK_EQ(seen, MANY);
+}
+
+static void adds_two(oprun_op *op, void *unused) {
+  add(home, ops[0]);
+  add(home, ops[1]);
+}
+
+RULE(Q2_a_released_dependent_waits_for_what_was_added_during_its_dependency) {
+  warm_up(OPRUN_SERIAL);
+  oprun_op *source = plain_with(adds_two, "source");
+  ops[0] = plain("first");
+  ops[1] = needing(plain("second"), source);
+  add(home, source);
+  EXPECT("first second");
 }
 
 static void comes_in_reverse(oprun_op *op, void *number) {
