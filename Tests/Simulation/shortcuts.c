@@ -109,9 +109,70 @@ static void convoy_against_blocked_completion(void) {
   race(cancel_only, NULL);
 }
 
-// ---- Dependents that are parked ----
+static oprun_op *entered, *gate;
+
+static void wait_at_gate(void) {
+  MUST(oprun_op_finish(entered, NULL));
+  MUST(oprun_op_wait(gate, OPRUN_FOREVER));
+}
+
+static void open_gate(void) { MUST(oprun_op_finish(gate, NULL)); }
+
+static void prepare_gate(void) {
+  entered = oprun_op_create_promise(), gate = oprun_op_create_promise();
+  driver_allow_timers(true);
+}
+
+static void race_at_gate(void (*action)(void), void (*other)(void)) {
+  MUST(oprun_op_wait(entered, OPRUN_FOREVER));
+  race(action, other);
+  MUST(oprun_op_release(gate));
+  MUST(oprun_op_release(entered));
+}
+
+static void second_ends_at_gate(oprun_op *op, oprun_error *error, void *number) {
+  if ((intptr_t)number == 1) wait_at_gate();
+  completion(op, error, number);
+}
+
+static void add_and_cancel_rest(void) {
+  add_from(3);
+  for (int i = 2; i < OPS; i++) cancel(i);
+}
+
+// A second convoy begins on the page while a runner is still in the first.
+static void convoy_against_convoy(void) {
+  prepare_with(2, body, second_ends_at_gate);
+  prepare_gate();
+  for (int i = 0; i < 3; i++) MUST(oprun_queue_add(queue, ops[i]));
+  cancel(0), cancel(1);
+  race_at_gate(add_and_cancel_rest, open_gate);
+}
+
+static void first_runs_at_gate(oprun_op *op, void *number) {
+  body(op, number);
+  if (!number) wait_at_gate();
+}
 
 static void cancel_fourth(void) { cancel(3); }
+
+static void limit_and_wait_for_room(void) {
+  MUST(oprun_queue_set_capacity(queue, 3));
+  MUST(oprun_queue_wait_for_room(queue, OPRUN_FOREVER));
+  open_gate();
+}
+
+static void convoy_against_capacity(void) {
+  prepare_with(1, first_runs_at_gate, completion);
+  prepare_gate();
+  add_from(0);
+  resume();
+  MUST(oprun_op_wait(entered, OPRUN_FOREVER));
+  cancel(1), cancel(2);
+  race_at_gate(cancel_fourth, limit_and_wait_for_room);
+}
+
+// ---- Dependents that are parked ----
 
 static void kept_seat_against_cancel(void) {
   prepare(1 + variant(2));
@@ -135,6 +196,34 @@ static void offers_against_cancel(void) {
   MUST(oprun_queue_wait(queue, OPRUN_FOREVER));
   add_from(1);
   race(finish_first, cancel_dependents);
+}
+
+static void comes_after_last(oprun_op *op, void *was_ready) {
+  REQUIRE(!was_ready || bodies[OPS - 1], "Q2: it overtook one that was ready before its add");
+}
+
+static void second_adds_newcomer(oprun_op *op, void *number) {
+  body(op, number);
+  if ((intptr_t)number != 1) return;
+  intptr_t was_ready = oprun_op_state(ops[OPS - 1]) == OPRUN_READY;
+  oprun_op *newcomer = oprun_op_create(comes_after_last, (void *)was_ready);
+  MUST(oprun_op_set_priority(newcomer, 1));
+  MUST(oprun_queue_add(queue, newcomer));
+  MUST(oprun_op_release(newcomer));
+}
+
+static void resume_and_finish_first(void) {
+  resume();
+  finish_first();
+}
+
+// The newcomer takes the first's place in the count.
+static void offers_against_newcomer(void) {
+  prepare_with(1, second_adds_newcomer, completion);
+  for (int i = 2; i < OPS; i++) MUST(oprun_op_needs(ops[i], ops[0]));
+  MUST(oprun_op_set_priority(ops[OPS - 1], 2));
+  add_from(1);
+  race(resume_and_finish_first, NULL);
 }
 
 // ---- Observers ----
@@ -200,8 +289,11 @@ const Scenario shortcut_scenarios[] = {
     SCENARIO(convoy_against_resume),
     SCENARIO(convoy_against_cancel_all),
     SCENARIO(convoy_against_blocked_completion),
+    SCENARIO(convoy_against_convoy),
+    SCENARIO(convoy_against_capacity),
     SCENARIO(kept_seat_against_cancel),
     SCENARIO(offers_against_cancel),
+    SCENARIO(offers_against_newcomer),
     SCENARIO(readiness_against_suspend),
     SCENARIO(late_timeout_against_watcher),
     {0},

@@ -20,6 +20,9 @@ struct Convoy: ~Copyable {
   /// For a queue that must hear of each cancel at once, or has no watcher.
   func forbid() { canceller.store(.max, ordering: .relaxed) }
 
+  /// A follower wakes nobody, and one may have been on its way when convoys were forbidden.
+  var mayGrowUnheard: Bool { nextPlace.load(ordering: .relaxed) != 0 }
+
   @inline(always)
   fileprivate var isCallers: Bool {
     let canceller = canceller.load(ordering: .relaxed)
@@ -110,8 +113,6 @@ extension Runner {
   /// Delivers a leader, which is locked, and as many followers as it would claim seats.
   @inline(never) @_optimize(speed)
   func runConvoy(of leader: Operation, _ effects: inout Effects) throws(Forked) {
-    // Only workers serve the queues that have convoys.
-    guard case .worker(let worker) = fields.shift else { return leader.unlock() }
     let first = Seat.unpack(leader.fields.place)
     let (page, lane) = (first.page, first.page.lane)
     leader.unlock()
@@ -132,7 +133,7 @@ extension Runner {
       try effects.perform()
       let (index, place) = (next, firstPlace &+ UInt32(truncatingIfNeeded: number))
       next = number &+ 1 < count ? page[number &+ 1].index : 0
-      worker.show(follower: next)
+      worker?.show(follower: next)
       guard try deliver(role, in: index, at: place, &effects) else {
         next = 0
         break
@@ -141,7 +142,7 @@ extension Runner {
       fields.pace.work &+= 1
     }
     if next != 0 { Operation.promoteFollower(at: next, &effects) }
-    worker.show(follower: 0)
+    worker?.show(follower: 0)
     fields.tally.countRetirements(unbookedRetirements)
     fields.tally.pagesDone = 1
   }

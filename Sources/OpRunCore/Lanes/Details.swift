@@ -22,15 +22,15 @@ struct Details: Record {
   }
 
   static var fieldsOffset: Int { 8 }
+  private static var convoyOffset: Int { 192 }
   let address: UnsafeMutableRawPointer
 
   var namesLatch: Latch {
     unsafeAddress { UnsafePointer(address.typed()) }
   }
 
-  @inline(never)
   var convoy: Convoy {
-    @inline(always) unsafeAddress { UnsafePointer((address + 192).typed()) }
+    @inline(always) unsafeAddress { UnsafePointer((address + Self.convoyOffset).typed()) }
   }
 
   func discardName() {
@@ -51,7 +51,7 @@ extension Details {
   init() throws(Code) {
     try self.init(Fields(), in: .details)
     address.typed().initialize(to: Latch())
-    precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= 192)
-    (address + 192).typed().initialize(to: Convoy())
+    precondition(Self.fieldsOffset + MemoryLayout<Fields>.size <= Self.convoyOffset)
+    (address + Self.convoyOffset).typed().initialize(to: Convoy())
   }
 }

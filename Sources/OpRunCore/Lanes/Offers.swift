@@ -1,5 +1,6 @@
 /// The seats that one ending makes ready. A run of them on one page takes the lane's latch only at
-/// its start and its end. Needs no lane's latch.
+/// its start and its end. Those read as READY before they are pending, so a lane that keeps an exact
+/// order has no such runs. Needs no lane's latch.
 struct Offers {
   private var page: Page?
   /// Their operations may be cancelled once they are unlocked, so the page is pinned for these.
@@ -20,10 +21,12 @@ struct Offers {
   @inline(never)
   private mutating func offer(_ seat: Seat, isLast: Bool, _ effects: inout Effects) {
     finish(&effects)
-    let isRun = seat.page == page && !isLast
-    seat.offer(pinning: isRun, &effects)
+    seat.page.lane.lock()
+    let isRun = seat.page == page && !isLast && !seat.page.lane.keepsExactOrder
     (page, seats, firstPlace) = (seat.page, BitSet(), seat.page[0].packed)
     capacity = isRun ? UInt32(seat.page.fields.capacity) : 0
+    if isRun { seat.page.fields.pins += 1 }
+    seat.offerAndUnlock(&effects)
   }
 
   @inline(__always)

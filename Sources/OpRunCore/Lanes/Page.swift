@@ -190,10 +190,15 @@ struct Seat: Packable {
 
   /// Its operation can start after all, and may outrank what the runners have claimed.
   @inline(never)
-  func offer(pinning: Bool = false, _ effects: inout Effects) {
+  func offer(_ effects: inout Effects) {
+    page.lane.lock()
+    offerAndUnlock(&effects)
+  }
+
+  /// The lane is locked.
+  @inline(__always)
+  func offerAndUnlock(_ effects: inout Effects) {
     let lane = page.lane
-    lane.lock()
-    if pinning { page.fields.pins += 1 }
     lane.makePending(self)
     lane.haltRunnersToReorder()
     lane.publish(&effects)

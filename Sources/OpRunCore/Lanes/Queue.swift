@@ -158,11 +158,13 @@ extension Lane {
       lane.fields.flags.insert(.roomWatched)
       lane.haltRunners()
       let capacity = lane.fields.details?.fields.capacity ?? 0
+      let mayMissRoom = lane.fields.details?.convoy.mayGrowUnheard == true
       lane.unlock()
       defer { lane.lock() }
       if deadline == nil { try Deadlock.check(waitingForRoomIn: queue, capacity: capacity) }
       deadline = deadline ?? timeout.fromNow
-      Signal(for: lane).wait(from: ticket, until: deadline ?? .never)
+      let nextLook = mayMissRoom ? Time.milliseconds(10).fromNow : .never
+      Signal(for: lane).wait(from: ticket, until: min(deadline ?? .never, nextLook))
     }
   }
 

@@ -40,8 +40,10 @@ extension Lane {
   /// to end, which takes microseconds (Q2).
   @inline(__always)
   func haltRunnersToReorder() {
-    if fields.width == 1 || has(.onLoop) || hasLongClaim { haltRunners() }
+    if keepsExactOrder || hasLongClaim { haltRunners() }
   }
+
+  @inline(__always) var keepsExactOrder: Bool { fields.width == 1 || has(.onLoop) }
 
   /// Only a lone runner has one. Until it ends no other may claim, and overtake it all (Q2).
   @inline(__always)

@@ -76,6 +76,9 @@ struct Runner: Equatable {
 
   @inline(__always) var lane: Lane? { fields.lane }
   @inline(__always) var operation: Handle { fields.operation }
+  @inline(__always) var worker: Worker? {
+    if case .worker(let worker) = fields.shift { worker } else { nil }
+  }
   @inline(__always) var isInStoppedCompound: Bool { fields.halt.contains(.stopped) }
 
   /// It does not read a queue's rules, as they are on the line that finishing threads write.
@@ -94,8 +97,7 @@ struct Runner: Equatable {
 
   /// On a lane with a width, serving a compound's children would keep its callbacks waiting.
   var mayServeChildren: Bool {
-    guard case .worker = fields.shift else { return false }
-    return fields.depth < Self.deepestFamily && fields.pace.isUnlimited
+    worker != nil && fields.depth < Self.deepestFamily && fields.pace.isUnlimited
   }
 
   /// The stride for the family of a compound that it starts. A slow host measures each afresh.
@@ -165,7 +167,7 @@ struct Runner: Equatable {
   ) throws(Forked) {
     let depth = outer.map { $0.fields.depth &+ 1 } ?? 0
     try enter(lane: lane, shift: shift, depth: depth) { runner throws(Forked) in
-      if case .worker(let worker) = shift { worker.show(lane.handle, at: depth) }
+      runner.worker?.show(lane.handle, at: depth)
       runner.fields.pace.begin(on: lane, within: outer)
       lane.add(runner)
       var first = first
@@ -184,7 +186,7 @@ struct Runner: Equatable {
           try runner.letWorkGather(in: lane, &effects)
         }
       }
-      if case .worker(let worker) = shift { worker.show(.none, at: depth) }
+      runner.worker?.show(.none, at: depth)
       if let host = outer?.lane { runner.fields.pace.report(lane, to: host) }
       lane.remove(runner)
     }
@@ -208,7 +210,7 @@ struct Runner: Equatable {
   @inline(__always)
   private func perform(_ job: Lane.Job, _ effects: inout Effects) throws(Forked) {
     try effects.perform()
-    if case .worker(let worker) = fields.shift { try worker.runNewHooks() }
+    try worker?.runNewHooks()
     switch job {
     case .claim(let page):
       try runClaim(from: page, &effects)

@@ -258,9 +258,11 @@ enum Arena {
 
     var slab: Slab { Slab(rawValue: Int(fields.slab.load(ordering: .relaxed))).unsafelyUnwrapped }
 
-    /// Its first 16 cells mostly settle it.
+    /// Its first and last cells mostly settle it.
     var isAllFree: Bool {
-      fields.free[word: 0] & 0xffff == 0xffff && fields.free == BitSet(below: slab.cellsPerBlock)
+      let count = slab.cellsPerBlock
+      return fields.free.contains(0) && fields.free.contains(count &- 1)
+        && fields.free == BitSet(below: count)
     }
 
     @inline(__always)

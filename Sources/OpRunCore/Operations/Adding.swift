@@ -28,10 +28,10 @@ extension Operation {
     if life.has(.errands) { route(&effects) }
   }
 
-  /// With nothing set but a completion, the compiler can leave out most of what `join` asks.
+  /// With nothing set but a completion and edges, the compiler can leave out most of what `join` asks.
   @inline(always)
   func addInLine(to queue: Handle, _ effects: inout Effects) throws(Code) {
-    guard life == Lifecycle(.plain), fields.place == 0, !fields.$extras else {
+    guard life.isPlainAndNew, fields.place == 0, !fields.$extras else {
       return try add(to: queue, &effects)
     }
     try join(queue, &effects)

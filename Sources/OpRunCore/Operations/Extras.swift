@@ -25,7 +25,6 @@ struct Extras: Record, Queued {
     /// The thread that is running its cancel handler, or 0.
     var handlerThread: UInt64 = 0
     /// Set where its lane's owner is not its compound.
-    @inline(never)
     var parent = Handle.none
     /// When it was named.
     var born = Time.zero

@@ -1,6 +1,6 @@
 /// An operation's state, and the rules by which it changes. It is pure: an event goes in, and the
 /// step that the caller must take comes out.
-struct Lifecycle: Equatable {
+struct Lifecycle {
   enum Kind: UInt8 { case plain, async, promise, compound }
 
   /// It only advances, except that a pause goes back to running.
@@ -57,7 +57,7 @@ struct Lifecycle: Equatable {
     // Its place in a lane.
     static var seated: Marks { Marks(rawValue: 1 << 16) }
     /// Its seat is not pending, so whoever lifts the last blocker must offer it again. Before the
-    /// add: it has a dependency that had not been added either.
+    /// add: its one dependency had not been added either.
     static var parked: Marks { Marks(rawValue: 1 << 17) }
     /// It holds a slot of its own. While a runner has it, it uses the runner's.
     static var slot: Marks { Marks(rawValue: 1 << 18) }
@@ -142,6 +142,10 @@ struct Lifecycle: Equatable {
   /// A compound that was stopped before its start is finished, yet its children go first.
   @inline(__always) var canDeliver: Bool { phase == .finished && !has(.children) }
   @inline(__always) var wantsStart: Bool { phase == .queued || phase == .pausing }
+
+  /// Not yet added, and with nothing but edges.
+  @inline(__always)
+  var isPlainAndNew: Bool { bits & ~(.tied | .dependencies | .parked as Marks).rawValue == 0 }
 
   /// Queued, with nothing to wait for and no earlier turn behind it.
   @inline(__always)

@@ -105,7 +105,5 @@ extension Runner {
   }
 
   @inline(__always)
-  private func show(_ compound: Handle) {
-    if case .worker(let worker) = fields.shift { worker.show(compound, at: fields.depth &+ 1) }
-  }
+  private func show(_ compound: Handle) { worker?.show(compound, at: fields.depth &+ 1) }
 }

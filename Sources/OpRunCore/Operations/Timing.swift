@@ -49,7 +49,7 @@ extension Operation {
     guard let timer, timer.fields.timeout != .never else { return true }
     timer.prefetchFollower()
     guard timer.fields.timeout >= .milliseconds(100), runner.fields.pace.isBrisk,
-      case .worker(let worker) = runner.fields.shift
+      let worker = runner.worker
     else { return false }
     worker.show(untimed: handle)
     return true
