@@ -187,7 +187,7 @@ struct Runner: Equatable {
         }
       }
       runner.worker?.show(.none, at: depth)
-      if let host = outer?.lane { runner.fields.pace.report(lane, to: host) }
+      if let host = outer?.lane ?? lane.hostOfFamily { runner.fields.pace.report(lane, to: host) }
       lane.remove(runner)
     }
   }

@@ -40,7 +40,11 @@ extension Runner {
       let later = ahead < end ? page[ahead].index : next?[ahead &- end].index
       (later.map(Arena.address) ?? page[number].operation.address + 64 * 22).prefetch()
       let place = firstPlace &+ UInt32(truncatingIfNeeded: number)
-      try effects.perform()
+      if _slowPath(!effects.isEmpty) {
+        // With no slot left it may as well serve a lane that it has listed, and wake nobody.
+        guard hasSlot else { return number }
+        try effects.perform()
+      }
       guard try offerTurn(to: page[number].index, at: place, &effects) else { return number }
       fields.pace.work &+= 1
       if _slowPath(fields.kept != 0) {

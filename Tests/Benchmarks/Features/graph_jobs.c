@@ -1,5 +1,6 @@
 // Jobs with dependencies or compounds.
 #include "jobs.h"
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { BRANCHES = 10 };
@@ -46,6 +47,27 @@ static void random_graph(long n) {
   }
   for (long i = 0; i < n; i++) oprun_op_release(ops[i]);
   free(ops);
+  drain(queue);
+}
+
+// The least that a random graph can cost: plain operations with no edges, whose adder counts a
+// reference in two random earlier records. Those are kept between runs, as the runtime's are.
+static void random_floor(long n) {
+  static struct record { _Alignas(64) atomic_int references; } *records;
+  static long count;
+  if (count < n) {
+    free(records);
+    records = aligned_alloc(64, (count = n) * sizeof *records);
+  }
+  oprun_queue *queue = wide_queue();
+  struct record **handles = malloc(n * sizeof *handles);
+  for (long i = 0; i < n; i++) {
+    handles[i] = &records[i];
+    atomic_init(&records[i].references, 1);
+    for (int edge = 0; edge < 2 && i > 0; edge++) handles[scatter(2 * i + edge, i)]->references++;
+    must(oprun_queue_submit(queue, body, NULL, succeeded, (void *)i));
+  }
+  free(handles);
   drain(queue);
 }
 
@@ -140,6 +162,7 @@ const struct job graph_jobs[] = {
     {"long-needs", "the long form, each needing the one before", long_needs, false},
     {"backward-chain", "a chain that is built from its end", backward_chain, false},
     {"random-graph", "each needs two random earlier ones", random_graph, false},
+    {"random-floor", "no edges, but a count in two random earlier records", random_floor, false},
     {"random-edges", "the same graph, its edges added in random order", random_edges, false},
     {"fan-in", "one needs all the others", fan_in, false},
     {"fan-out", "all the others need one", fan_out, false},
