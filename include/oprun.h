@@ -30,8 +30,8 @@ extern "C" {
 
 #define OPRUN_VERSION_MAJOR 1
 #define OPRUN_VERSION_MINOR 0
-#define OPRUN_VERSION_PATCH 2
-#define OPRUN_VERSION 10002 /* major * 10000 + minor * 100 + patch */
+#define OPRUN_VERSION_PATCH 3
+#define OPRUN_VERSION 10003 /* major * 10000 + minor * 100 + patch */
 
 /* Limits. A longer string gives BAD_ARGUMENT, and one more reference FULL. Operations,
  * queues and errors share 16 GiB, which holds 240 million plain operations; past that,
