@@ -17,7 +17,7 @@ struct Convoy: ~Copyable {
   /// The page on which one is open, packed, or 0.
   fileprivate let openPage = Atomic<UInt32>(0)
 
-  /// For a queue that must hear of each cancel at once, or has no watcher.
+  /// For a queue that must hear of each cancel at once.
   func forbid() { canceller.store(.max, ordering: .relaxed) }
 
   /// A follower wakes nobody, and one may have been on its way when convoys were forbidden.
@@ -49,7 +49,7 @@ struct Convoy: ~Copyable {
 }
 
 extension Operation {
-  /// Its queue's details, if a cancel would end it at once and leave only its completion to run.
+  /// Its pool queue's details, if a cancel would end it at once and leave only its completion to run.
   @inline(always)
   private var detailsIfOnlyQueued: Details? {
     guard life.isOnlyQueued, fields.completion != nil, !fields.$extras, !fields.$completionLane,
@@ -61,7 +61,12 @@ extension Operation {
   /// Cancels it, if it can follow the last one. It makes no call.
   @inline(always)
   func cancelAsFollower() -> Bool {
-    guard let details = detailsIfOnlyQueued, details.convoy.isCallers,
+    if let details = detailsIfOnlyQueued { cancel(asFollowerIn: details) } else { false }
+  }
+
+  @inline(always)
+  private func cancel(asFollowerIn details: Details) -> Bool {
+    guard details.convoy.isCallers,
       details.convoy.nextPlace.load(ordering: .relaxed) == fields.place,
       details.convoy.openPage.load(ordering: .relaxed) != 0
     else { return false }
@@ -73,8 +78,8 @@ extension Operation {
   /// The program's cancel, without a reason.
   @inline(never)
   func cancel(_ effects: inout Effects) throws(Code) {
-    if cancelAsFollower() { return }
     if let details = detailsIfOnlyQueued, details.convoy.claim() {
+      if cancel(asFollowerIn: details) { return }
       let seat = Seat.unpack(fields.place)
       let leads =
         details.convoy.nextPlace.load(ordering: .relaxed) == fields.place

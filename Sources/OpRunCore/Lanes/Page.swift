@@ -37,7 +37,7 @@ struct Page: Record, Chained, Heaped {
     var heap = HeapLinks<Page>()
     /// Those who finish its operations read this, so it is on the line that changes least.
     @Packed var lane: Lane?
-    /// That lane's, if it is a queue.
+    /// That lane's, if it is a pool queue.
     @Packed var queue: Details?
     var priorities: UnsafeMutablePointer<Int32>?
   }

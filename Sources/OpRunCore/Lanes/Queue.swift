@@ -12,7 +12,6 @@ extension Lane {
       if isLoop {
         lane.porch.loop = try Loop(for: lane)
         lane.fields.flags.insert(.onLoop)
-        lane.fields.details?.convoy.forbid()
       }
     } catch {
       lane.references = 0

@@ -144,7 +144,7 @@ extension Lane {
     let page = Page(
       address: try (isLarge ? Slab.largePage.allocate() : Slab.smallPage.allocate()).cell)
     append(page, capacity: capacity, flags: flags, priority: priority)
-    if has(.queue) { page.fields.queue = fields.details }
+    if has(.queue) && !has(.onLoop) { page.fields.queue = fields.details }
     page.prefetch()
     if asBarrier && !fields.$barrier { fields.barrier = page }
     return page
