@@ -106,7 +106,7 @@ struct ErrorRecord: Checked, Queued {
   static func addUnderlying(to error: Handle, _ cause: Handle) throws(Code) {
     let fixed = Failure.fixedCode(cause)
     let (record, other): (ErrorRecord, ErrorRecord?) =
-      if fixed == nil { try lock(error, cause) } else { (try lock(error), nil) }
+      if fixed == nil { try lockSlowly(error, cause) } else { (try lock(error), nil) }
     defer {
       other?.unlock()
       record.unlock()

@@ -16,7 +16,9 @@ extension Lane {
   func nextJob(for runner: Runner, _ effects: inout Effects) -> Job? {
     guard fields.runnerCount <= fields.width else { return nil }
     guard couldUseRunner(beyond: fields.activeCount &- 1) else { return nil }
-    if fields.due.isEmpty && has(.inboxFilled) && !(runner.fields.owesClaim && canStart(&effects)) {
+    if fields.due.isEmpty && has(.inboxFilled)
+      && !(runner.fields.owesClaim && (fields.owesReadiness || canStart(&effects)))
+    {
       runner.fields.hasManyTasks = emptyInbox()
       runner.fields.owesClaim = true
     }
@@ -145,26 +147,26 @@ extension Lane {
     rank(page, priority: priority)
   }
 
+  /// The watcher may have slowed down while it was stuck, and quickens when workers are asked for.
   @inline(__always)
-  func welcomeBack(_ runner: Runner) {
+  func welcomeBack(_ runner: Runner, _ effects: inout Effects) {
     guard runner.fields.isStalled else { return }
     runner.fields.isStalled = false
     fields.activeCount &+= 1
+    effects.wakeWorkers()
   }
 
   /// Books what a runner did in its last job.
   @inline(__always)
   func settle(_ runner: Runner, _ effects: inout Effects) {
-    welcomeBack(runner)
+    welcomeBack(runner, &effects)
     let retired = runner.bookCounts(in: self)
     guard let page = runner.fields.page else {
       if let departure = runner.takeDeparture() { remove(departure, &effects) }
       return
     }
     fields.slots &-= runner.takeSpareSlots() &+ (runner.hasSlot ? 1 : 0)
-    if has(.hasRate) && !runner.fields.tally.didStart && retired == 0 {
-      fields.details?.fields.rate.refund()
-    }
+    if has(.hasRate) && !runner.fields.tally.didStart && retired == 0 { refundStart() }
     fields.holds &+= runner.fields.tally.holds
     fields.departed &+= retired
     let done = Int(runner.fields.tally.pagesDone)
@@ -192,9 +194,8 @@ extension Lane {
       fields.stride = 1
       porch.familyStride.store(1, ordering: .relaxed)
       guard let page = runner.fields.page else { return }
-      let hasMore = runner.fields.seats.count > 1 || runner.fields.wholePages > 0
-      if hasMore || runner.fields.ownSeats > 0 { haltRunners() }
-      guard hasMore else { return }
+      haltRunners()
+      guard runner.fields.seats.count > 1 || runner.fields.wholePages > 0 else { return }
       runner.forEachPage(from: page) { page, _ in giveBack(runner.seats(on: page), to: page) }
     }
     return fields.activeCount > 0

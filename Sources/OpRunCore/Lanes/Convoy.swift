@@ -5,13 +5,18 @@ import Synchronization
 /// until a seat has no follower. That saves two latches an operation.
 ///
 /// No follower is missed: it joins under its own latch, and only while the convoy is open; a runner
-/// closes the convoy before it takes those latches. So relaxed accesses are enough. A follower may
-/// be made a leader at any time, which is how a convoy is shared out.
+/// closes the convoy before it takes those latches. So relaxed accesses are enough.
+///
+/// A runner that stops short, or is blocked, has the next follower promoted to a leader. Those go
+/// before all other tasks, in the order of their positions, and convoys begin in that order too. So
+/// no runner takes a later cancel while an earlier one waits for a runner.
 struct Convoy: ~Copyable {
-  /// The one thread that may form convoys on this queue, and write the next two; or 0 so far.
+  /// The one thread that may form convoys on this queue, and write the next three; or 0 so far.
   private let canceller = Atomic<UInt64>(0)
   /// The seat after that of its last cancel, packed.
   fileprivate let nextPlace = Atomic<UInt32>(0)
+  /// The position of the last leader.
+  fileprivate let frontier = Atomic<UInt64>(0)
   /// All that have ever followed. They count as cancelled.
   let followers = Atomic<UInt64>(0)
   /// The page on which one is open, packed, or 0.
@@ -81,12 +86,14 @@ extension Operation {
     if let details = detailsIfOnlyQueued, details.convoy.claim() {
       if cancel(asFollowerIn: details) { return }
       let seat = Seat.unpack(fields.place)
-      let leads =
+      let isNext =
         details.convoy.nextPlace.load(ordering: .relaxed) == fields.place
         || seat.number == 0 && details.convoy.openPage.load(ordering: .relaxed) != 0
+      let leads = isNext && seat.position > details.convoy.frontier.load(ordering: .relaxed)
       details.convoy.nextPlace.store(fields.place &+ 1, ordering: .relaxed)
       details.convoy.openPage.store(leads ? seat.page.packed : 0, ordering: .relaxed)
       if leads {
+        details.convoy.frontier.store(seat.position, ordering: .relaxed)
         cancel(as: .leader)
         return seat.page.lane.post(Task(self), counting: .cancelled, &effects)
       }
@@ -99,79 +106,99 @@ extension Operation {
     life.cancel(as: role)
     fields.error = Failure(.cancelled)
   }
+}
 
-  /// Makes the operation in this cell the next task of its lane, if it is a follower. Needs no latch.
-  @inline(never)
-  static func promoteFollower(at index: UInt32, _ effects: inout Effects) {
-    let operation = Operation(packed: index)
-    guard operation.lockIfOccupied() != nil else { return }
-    defer { operation.unlock() }
-    guard operation.life.role == .follower, let lane = operation.lane else { return }
-    operation.life.role = .leader
-    lane.lock()
-    lane.fields.due.prepend(Task(operation))
-    lane.publish(&effects)
+/// Where a follower would be. By the time that it is looked at, the cell may be free, or another's.
+struct Follower: Equatable {
+  let bits: UInt64
+
+  static var none: Follower { Follower(bits: 0) }
+
+  @inline(always) fileprivate var index: UInt32 { UInt32(truncatingIfNeeded: bits) }
+  @inline(always) fileprivate var cell: Operation { Operation(packed: index) }
+
+  /// Whether the operation in its cell is the one, and has this role. If not, it unlocks that.
+  @inline(always)
+  fileprivate func isThere(as role: Lifecycle.Role) -> Bool {
+    if cell.life.role == role && cell.fields.place == bits >> 32 { return true }
+    cell.unlock()
+    return false
   }
+
+  /// Needs no latch.
+  @inline(never)
+  func promote(_ effects: inout Effects) {
+    guard self != .none, let operation = Operation.lockIfAlive(cell.handle), isThere(as: .follower)
+    else { return }
+    operation.life.role = .leader
+    let seat = Seat.unpack(operation.fields.place)
+    let lane = seat.page.lane
+    lane.lock()
+    // A leader's seat does not change while it is due.
+    lane.fields.due.insert(Task(promoted: operation)) {
+      $0.isPromoted
+        && Seat.unpack(Operation(address: $0.address).fields.place).position < seat.position
+    }
+    lane.publish(&effects)
+    operation.unlock()
+  }
+}
+
+extension Follower {
+  @inline(always)
+  fileprivate init(index: UInt32, place: UInt32) { bits = UInt64(place) << 32 | UInt64(index) }
 }
 
 extension Runner {
   /// Delivers a leader, which is locked, and as many followers as it would claim seats.
   @inline(never) @_optimize(speed)
   func runConvoy(of leader: Operation, _ effects: inout Effects) throws(Forked) {
-    let first = Seat.unpack(leader.fields.place)
+    var place = leader.fields.place
+    let first = Seat.unpack(place)
     let (page, lane) = (first.page, first.page.lane)
     leader.unlock()
     page.fields.queue?.convoy.close(on: page)
     page.prefetch()
     lane.lock()
     let count = Int(page.fields.count)
-    let end = min(count, first.number &+ Int(lane.fields.stride))
     let isWorthSharing = !lane.isBrisk && lane.fields.width > 1
+    let end = min(count, first.number &+ (isWorthSharing ? 1 : Int(lane.fields.stride)))
+    let halt = lane.halt
     beginWithoutSeats(on: page, of: lane)
     lane.unlock()
-    if isWorthSharing && end < count { Operation.promoteFollower(at: page[end].index, &effects) }
 
-    let firstPlace = page[0].packed
     // The leader keeps its role until now, so that no other runner can take it.
-    var (next, role) = (page[first.number].index, Lifecycle.Role.leader)
-    for number in first.number..<end {
+    var (next, role) = (Follower(index: first.index, place: place), Lifecycle.Role.leader)
+    for number in first.number &+ 1...end {
+      let current = next
+      place &+= 1
+      next = number < count ? Follower(index: page[number].index, place: place) : .none
+      if _slowPath(isWorthSharing) { next.promote(&effects) }
+      worker?.show(next)
       try effects.perform()
-      let (index, place) = (next, firstPlace &+ UInt32(truncatingIfNeeded: number))
-      next = number &+ 1 < count ? page[number &+ 1].index : 0
-      worker?.show(follower: next)
-      guard try deliver(role, in: index, at: place, &effects) else {
-        next = 0
+      current.cell.prefetchFollower()
+      guard let tag = current.cell.lockIfOccupied(), current.isThere(as: role) else {
+        next = .none
         break
       }
+      try deliver(current.cell, as: Handle(tag: tag, index: current.index), &effects)
       role = .follower
       fields.pace.work &+= 1
+      if _slowPath(lane.halt != halt) { break }
     }
-    if next != 0 { Operation.promoteFollower(at: next, &effects) }
-    worker?.show(follower: 0)
+    next.promote(&effects)
+    worker?.show(Follower.none)
     fields.tally.countRetirements(unbookedRetirements)
     fields.tally.pagesDone = 1
   }
 
-  /// False if the seat has none.
   @inline(always)
-  private func deliver(
-    _ role: Lifecycle.Role, in index: UInt32, at place: UInt32, _ effects: inout Effects
-  ) throws(Forked) -> Bool {
-    let operation = Operation(packed: index)
-    operation.prefetchFollower()
-    guard let tag = operation.lockIfOccupied() else { return false }
-    guard operation.life.role == role, operation.fields.place == place else {
-      operation.unlock()
-      return false
-    }
+  private func deliver(_ operation: Operation, as handle: Handle, _ effects: inout Effects)
+    throws(Forked)
+  {
     operation.life.role = nil
-    let handle = Handle(tag: tag, index: index)
-    if operation.fields.$extras {
-      try operation.deliver(on: self, &effects)
-    } else {
-      enter(handle)
-      try operation.complete(as: handle, on: self, &effects)
-    }
-    return true
+    guard !operation.fields.$extras else { return try operation.deliver(on: self, &effects) }
+    enter(handle)
+    try operation.complete(as: handle, on: self, &effects)
   }
 }

@@ -159,6 +159,11 @@ struct Seat: Packable {
 
   @inline(__always) var operation: Operation { Operation(packed: index) }
 
+  /// How many operations its lane had taken before.
+  @inline(__always) var position: UInt64 {
+    page.fields.position &+ UInt64(truncatingIfNeeded: number)
+  }
+
   /// Locks its operation, if that has not retired. The page must be pinned.
   @inline(never)
   func lockOperation() -> Operation? {

@@ -7,8 +7,11 @@ struct Task: Queued {
   @inline(__always) init(packed: UInt32) { self.packed = packed }
   @inline(__always) init(_ operation: Operation) { packed = operation.packed }
   @inline(__always) init(_ listener: Listener) { packed = listener.packed | 1 << 31 }
+  /// See `Convoy`.
+  @inline(__always) init(promoted operation: Operation) { packed = operation.packed | 1 << 30 }
 
-  @inline(__always) var address: UnsafeMutableRawPointer { Arena.address(of: packed & ~(1 << 31)) }
+  @inline(__always) var address: UnsafeMutableRawPointer { Arena.address(of: packed & ~(3 << 30)) }
+  @inline(__always) var isPromoted: Bool { packed & 1 << 30 != 0 }
   @inline(__always) var operation: Operation? { isListener ? nil : Operation(address: address) }
   @inline(__always) var listener: Listener? { isListener ? Listener(address: address) : nil }
   @inline(__always) private var isListener: Bool { packed >> 31 != 0 }

@@ -9,7 +9,6 @@ struct Rate {
   var nextStart: Time { due == .never ? .never : due - burst }
 
   mutating func take() { due = max(due, .now) + step }
-  /// The seat that it was taken for could not start.
   mutating func refund() { due = max(due - step, .zero) }
 }
 
@@ -34,7 +33,7 @@ extension Lane {
       fields.flags.insert(.hasRate)
       haltRunners()
     }
-    rateTimerFired()
+    unthrottle()
   }
 
   /// If it is too early, the lane is throttled until its timer fires.
@@ -44,6 +43,13 @@ extension Lane {
     fields.flags.insert(.throttled)
     rate.timer?.arm(at: rate.nextStart, &effects)
     return false
+  }
+
+  /// A claimed seat could not start. The lane may have been throttled for it meanwhile.
+  @inline(never)
+  func refundStart() {
+    fields.details?.fields.rate.refund()
+    unthrottle()
   }
 
   /// For a retry that has kept its slot, and so starts without a claim. Needs no latch.
@@ -60,7 +66,7 @@ extension Lane {
     return .now
   }
 
-  func rateTimerFired() {
+  func unthrottle() {
     fields.details?.fields.rate.timer?.disarm()
     fields.flags.remove(.throttled)
   }

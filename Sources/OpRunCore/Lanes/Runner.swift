@@ -203,7 +203,7 @@ struct Runner: Equatable {
     // A thread that begins to wait for the queue cuts it short.
     _ = spin(for: time, yields: !isStream) { lane.halt != halt }
     lane.lock()
-    lane.welcomeBack(self)
+    lane.welcomeBack(self, &effects)
     fields.pace.didRest(wasUseful: lane.arrivals != before)
   }
 

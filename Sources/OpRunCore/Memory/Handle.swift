@@ -130,8 +130,9 @@ extension Checked {
     return try lockSlowly(one, other)
   }
 
+  /// The same, out of line.
   @inline(never)
-  private static func lockSlowly(_ one: Handle, _ other: Handle) throws(Code) -> (Self, Self) {
+  static func lockSlowly(_ one: Handle, _ other: Handle) throws(Code) -> (Self, Self) {
     var backoff = Backoff()
     while true {
       let first = try lock(one)

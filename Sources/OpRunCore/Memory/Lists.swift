@@ -27,6 +27,15 @@ struct Fifo<Element: Queued> {
     head.wrappedValue = element
   }
 
+  /// Puts it behind those at the front that pass the test.
+  @inline(__always)
+  mutating func insert(_ element: Element, behind isAhead: (Element) -> Bool) {
+    guard var previous = first, isAhead(previous) else { return prepend(element) }
+    while let next = previous.link.wrappedValue, isAhead(next) { previous = next }
+    (element.link, previous.link) = (previous.link, Packed(element))
+    if !element.link.projectedValue { tail = previous.link }
+  }
+
   @inline(__always)
   mutating func popFirst() -> Element? {
     guard let first else { return nil }

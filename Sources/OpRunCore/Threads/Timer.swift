@@ -54,7 +54,7 @@ struct Timer: Record, Chained {
         operation.timerFired(&effects)
         operation.unlock()
       } else if let lane = Lane.lockIfAlive(target) {
-        lane.rateTimerFired()
+        lane.unthrottle()
         lane.publish(&effects)
       }
     }

@@ -135,7 +135,7 @@ struct Watcher {
       if let (operation, start) = worker.takeUntimed() {
         Operation.startTimeout(of: operation, from: start, &effects)
       }
-      if let index = worker.stuckFollower() { Operation.promoteFollower(at: index, &effects) }
+      worker.stuckFollower().promote(&effects)
       for depth in 0...Runner.deepestFamily where worker.lane(at: depth) != visited {
         let handle = worker.lane(at: depth)
         Operation.shareChildren(of: handle, &effects)

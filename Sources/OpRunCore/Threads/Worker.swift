@@ -15,8 +15,8 @@ struct Worker: Chained {
     let lanes = InlineArray<8, Atomic<UInt64>> { _ in Atomic(0) }
     /// The last operation that it started without setting its timeout.
     let untimed = Atomic<UInt64>(0)
-    /// The cell of the next operation in the convoy that it is delivering, or 0.
-    let follower = Atomic<UInt32>(0)
+    /// The next in the convoy that it is delivering.
+    let follower = Atomic<UInt64>(0)
     let isAtWork = Atomic(false)
     let thread = Atomic<Int32>(0)
     let clock = Atomic<clockid_t>(0)
@@ -39,7 +39,7 @@ struct Worker: Chained {
     var seenTime = Time.zero
     var seenUntimed = Handle.none
     var untimedSince: Time?
-    var seenFollower: UInt32 = 0
+    var seenFollower = Follower.none
     var seemsBlocked = false
   }
 
@@ -159,13 +159,13 @@ struct Worker: Chained {
   }
 
   @inline(__always)
-  func show(follower index: UInt32) { fields.follower.store(index, ordering: .relaxed) }
+  func show(_ follower: Follower) { fields.follower.store(follower.bits, ordering: .relaxed) }
 
   /// For the watcher: one that was waiting at the last tick too.
-  func stuckFollower() -> UInt32? {
-    let index = fields.follower.load(ordering: .relaxed)
-    defer { fields.seenFollower = index }
-    return index != 0 && index == fields.seenFollower ? index : nil
+  func stuckFollower() -> Follower {
+    let follower = Follower(bits: fields.follower.load(ordering: .relaxed))
+    defer { fields.seenFollower = follower }
+    return follower == fields.seenFollower ? follower : .none
   }
 
   @inline(__always)

@@ -48,6 +48,19 @@ RULE_ON_BOTH(rate_keeps_order_and_priority) {
   EXPECT("b");
 }
 
+RULE_ON_BOTH(rate_is_not_spent_on_blocked_or_cancelled_operations_of_a_wide_queue) {
+  oprun_queue *q = limited(4, 1, 1);
+  OK(oprun_queue_suspend(q));
+  oprun_op *gate = promise(), *doomed[5];
+  for (int i = 0; i < LENGTH(doomed); i++) add(q, needing(plain("waiting"), gate));
+  for (int i = 0; i < LENGTH(doomed); i++) doomed[i] = add(q, then(empty(), notes, "done"));
+  add(q, plain("first"));
+  for (int i = 0; i < LENGTH(doomed); i++) cancel(doomed[i]);
+  EXPECT("done done done done done");
+  OK(oprun_queue_resume(q));
+  EXPECT("first");
+}
+
 RULE_ON_BOTH(rate_is_not_spent_on_what_does_not_start) {
   oprun_queue *q = limited(1, 1, 1);
   OK(oprun_queue_suspend(q));

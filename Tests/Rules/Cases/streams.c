@@ -80,6 +80,66 @@ RULE(O4_a_completion_that_blocks_holds_up_no_other_cancelled_operation) {
   CHECK_EQ(seen, MANY);
 }
 
+static void waits_for_the_last(oprun_op *op, oprun_error *error, void *context) {
+  intptr_t number = (intptr_t)context;
+  if (number % 250 == 7) block("gate");
+  if (number) GIVES(oprun_op_wait(ops[number - 1], OPRUN_FOREVER), FAILED);
+}
+
+RULE(O4_no_completion_waits_for_a_runner_behind_those_of_later_cancels) {
+  home = pool_queue(3);
+  queue_many(waits_for_the_last);
+  OK(oprun_queue_cancel_all(home));
+  for (int gates = 0; gates < MANY / 250; gates++) {
+    EXPECT("gate");
+    unblock("gate");
+  }
+  wait_and_release();
+}
+
+static void narrows_at_sixty(oprun_op *op, oprun_error *error, void *number) {
+  if (++seen == 60) OK(oprun_queue_set_width(home, 1));
+}
+
+RULE(Q1_a_new_width_holds_back_the_rest_of_many_completions) {
+  warm_up(2);
+  add(home, blocking("gate"));
+  EXPECT("gate");
+  queue_many(narrows_at_sixty);
+  OK(oprun_queue_cancel_all(home));
+  EVENTUALLY(seen >= 60);
+  settle();
+  CHECK_EQ(seen, 60);
+  unblock("gate");
+  wait_and_release();
+}
+
+static void hundredth_blocks(oprun_op *op, oprun_error *error, void *count) {
+  if (++*(atomic_int *)count == 100) block("blocked");
+}
+
+RULE(C2_a_blocked_completion_does_not_reorder_those_of_another_queue) {
+  static atomic_int count;
+  warm_up(OPRUN_UNLIMITED);
+  OK(oprun_queue_suspend(home));
+  for (int number = 0; number < MANY; number++)
+    OK(oprun_queue_submit(home, NULL, NULL, hundredth_blocks, &count));
+  OK(oprun_queue_cancel_all(home));
+  EXPECT("blocked");
+  // Enough to use its cells again.
+  home = pool_queue(OPRUN_SERIAL);
+  add(home, blocking("gate"));
+  EXPECT("gate");
+  for (intptr_t number = 0; number < 20 * MANY; number++)
+    OK(oprun_queue_submit(home, must_not_run, NULL, ends_in_turn, (void *)number));
+  OK(oprun_queue_cancel_all(home));
+  settle();
+  unblock("gate");
+  OK(oprun_queue_wait(home, OPRUN_FOREVER));
+  CHECK_EQ(seen, 20 * MANY);
+  unblock("blocked");
+}
+
 RULE(C2_cancels_with_gaps_leave_the_others_alone) {
   warm_up(OPRUN_UNLIMITED);
   queue_many(counts);
@@ -251,6 +311,20 @@ RULE(O10_a_ready_that_is_owed_starves_no_body) {
   OK(oprun_queue_submit(home, starts_a_feed, NULL, NULL, NULL));
   EXPECT("ready running finished");
   OK(oprun_queue_wait(home, OPRUN_FOREVER));
+}
+
+static void repeats_until_seen(oprun_op *op, oprun_error *error, void *unused) {
+  if (!seen) OK(oprun_op_on_complete(op, home, repeats_until_seen, NULL));
+}
+
+RULE(O10_a_stream_of_completions_starves_no_ready) {
+  warm_up(OPRUN_SERIAL);
+  oprun_op *holder = running_on(home), *op = empty();
+  OK(oprun_op_observe(op, NULL, counts_ready, NULL));
+  OK(oprun_op_on_complete(finish(promise()), home, repeats_until_seen, NULL));
+  add(home, op);
+  EVENTUALLY(seen == 1);
+  finish(holder);
 }
 
 /* ---- Dependents that wait from before their dependency's add ---- */
