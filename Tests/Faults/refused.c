@@ -32,6 +32,29 @@ TEST(refused_threads_are_asked_for_again) {
   finish_queue(queue);
 }
 
+static void await_cancel(oprun_op *op, void *unused) { AWAIT(oprun_op_is_cancelled(op)); }
+
+/* The timeout starts the watcher, while the one worker is already at work. */
+TEST(refused_watcher_still_keeps_time_once_it_starts) {
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, 2);
+  inject(THREADS, 1, true);
+  oprun_queue *queue = oprun_queue_create(NULL, OPRUN_SERIAL);
+  for (int i = 0; i < 3; i++) CHECK_OK(oprun_queue_submit(queue, meet, NULL, NULL, &barrier));
+  meet(NULL, &barrier);
+  CHECK(was_injected());
+  stop_injecting();
+  oprun_op *op = oprun_op_create(await_cancel, NULL);
+  CHECK_OK(oprun_op_set_timeout(op, 100));
+  for (int i = 0; i < 3000; i++) CHECK_OK(oprun_queue_submit(queue, NULL, NULL, NULL, NULL));
+  CHECK_OK(oprun_queue_add(queue, op));
+  for (int i = 0; i < 2; i++) meet(NULL, &barrier);
+  CHECK_EQ(oprun_op_wait(op, OPRUN_FOREVER), OPRUN_E_FAILED);
+  CHECK_EQ(oprun_error_code(oprun_op_error(op)), OPRUN_E_TIMED_OUT);
+  CHECK_OK(oprun_op_release(op));
+  finish_queue(queue);
+}
+
 /* The pool reads /proc to tell whether its workers are blocked. */
 TEST(refused_descriptors_do_not_stop_the_pool_growing) {
   enum { PARTY = 20 };

@@ -74,7 +74,7 @@ static void cancel_in_order(void) {
 }
 
 static void convoy_against_its_runner(void) {
-  prepare(1 + variant(2));
+  prepare(variant(2) ? OPRUN_SERIAL : OPRUN_UNLIMITED);
   add_from(0);
   race(cancel_in_order, NULL);
 }
@@ -84,7 +84,7 @@ static void cancel_only(void) {
 }
 
 static void convoy_against_resume(void) {
-  prepare(2);
+  prepare(OPRUN_UNLIMITED);
   add_from(0);
   race(cancel_only, resume);
 }
@@ -92,7 +92,7 @@ static void convoy_against_resume(void) {
 static void cancel_all_there_is(void) { MUST(oprun_queue_cancel_all(queue)); }
 
 static void convoy_against_cancel_all(void) {
-  prepare(2);
+  prepare(OPRUN_UNLIMITED);
   add_from(0);
   race(cancel_only, cancel_all_there_is);
 }
@@ -103,7 +103,7 @@ static void second_waits_for_last(oprun_op *op, oprun_error *error, void *number
 }
 
 static void convoy_against_blocked_completion(void) {
-  prepare_with(2, body, second_waits_for_last);
+  prepare_with(OPRUN_UNLIMITED, body, second_waits_for_last);
   driver_allow_timers(true);
   add_from(0);
   race(cancel_only, NULL);
@@ -142,7 +142,7 @@ static void add_and_cancel_rest(void) {
 
 // A second convoy begins on the page while a runner is still in the first.
 static void convoy_against_convoy(void) {
-  prepare_with(2, body, second_ends_at_gate);
+  prepare_with(OPRUN_UNLIMITED, body, second_ends_at_gate);
   prepare_gate();
   for (int i = 0; i < 3; i++) MUST(oprun_queue_add(queue, ops[i]));
   cancel(0), cancel(1);

@@ -67,7 +67,7 @@ extension Lane {
       let others = fields.runnerCount > 1 ? porch.claimedPriority : .max
       porch.claimedPriority = min(others, priority)
     }
-    if has(.hasRate) { fields.details?.fields.rate.take() }
+    if has(.hasRate) { runner.fields.chargedUntil = chargeStart() }
     runner.begin(on: page, of: self)
     if limit == .max && !has(.prioritized) { claimWholePages(after: page, for: runner) }
     let hasPageToItself =
@@ -166,7 +166,9 @@ extension Lane {
       return
     }
     fields.slots &-= runner.takeSpareSlots() &+ (runner.hasSlot ? 1 : 0)
-    if has(.hasRate) && !runner.fields.tally.didStart && retired == 0 { refundStart() }
+    if has(.hasRate) && !runner.fields.tally.didStart && retired == 0 {
+      refundStart(chargedUntil: runner.fields.chargedUntil)
+    }
     fields.holds &+= runner.fields.tally.holds
     fields.departed &+= retired
     let done = Int(runner.fields.tally.pagesDone)

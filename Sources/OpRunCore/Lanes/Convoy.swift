@@ -7,9 +7,9 @@ import Synchronization
 /// No follower is missed: it joins under its own latch, and only while the convoy is open; a runner
 /// closes the convoy before it takes those latches. So relaxed accesses are enough.
 ///
-/// A runner that stops short, or is blocked, has the next follower promoted to a leader. Those go
-/// before all other tasks, in the order of their positions, and convoys begin in that order too. So
-/// no runner takes a later cancel while an earlier one waits for a runner.
+/// Tasks keep their order: any other task closes the convoy. A runner that stops short, or is
+/// blocked, has the next follower promoted to a leader. Those go before all other tasks, in the order
+/// of their positions, and convoys begin in that order too.
 struct Convoy: ~Copyable {
   /// The one thread that may form convoys on this queue, and write the next three; or 0 so far.
   private let canceller = Atomic<UInt64>(0)
@@ -22,7 +22,8 @@ struct Convoy: ~Copyable {
   /// The page on which one is open, packed, or 0.
   fileprivate let openPage = Atomic<UInt32>(0)
 
-  /// For a queue that must hear of each cancel at once.
+  /// For a queue with a capacity, which must hear of each cancel at once; and for one with a few
+  /// slots, where runners that are blocked in different convoys could take them all.
   func forbid() { canceller.store(.max, ordering: .relaxed) }
 
   /// A follower wakes nobody, and one may have been on its way when convoys were forbidden.
@@ -50,6 +51,17 @@ struct Convoy: ~Copyable {
       || canceller.load(ordering: .relaxed) == 0
         && canceller.compareExchange(expected: 0, desired: ThreadState.identity, ordering: .relaxed)
           .exchanged
+  }
+}
+
+extension Lane {
+  /// For a queue.
+  @inline(never)
+  func closeConvoy(before task: Task) {
+    guard !task.isLeader, let details = fields.details,
+      details.convoy.openPage.load(ordering: .relaxed) != 0
+    else { return }
+    details.convoy.openPage.store(0, ordering: .relaxed)
   }
 }
 
@@ -95,7 +107,7 @@ extension Operation {
       if leads {
         details.convoy.frontier.store(seat.position, ordering: .relaxed)
         cancel(as: .leader)
-        return seat.page.lane.post(Task(self), counting: .cancelled, &effects)
+        return seat.page.lane.post(Task(leader: self), counting: .cancelled, &effects)
       }
     }
     try stop(.cancelled, by: .program, &effects)
@@ -135,8 +147,8 @@ struct Follower: Equatable {
     let lane = seat.page.lane
     lane.lock()
     // A leader's seat does not change while it is due.
-    lane.fields.due.insert(Task(promoted: operation)) {
-      $0.isPromoted
+    lane.fields.due.insert(Task(leader: operation)) {
+      $0.isLeader
         && Seat.unpack(Operation(address: $0.address).fields.place).position < seat.position
     }
     lane.publish(&effects)
@@ -161,7 +173,7 @@ extension Runner {
     page.prefetch()
     lane.lock()
     let count = Int(page.fields.count)
-    let isWorthSharing = !lane.isBrisk && lane.fields.width > 1
+    let isWorthSharing = !lane.isBrisk && !lane.keepsExactOrder
     let end = min(count, first.number &+ (isWorthSharing ? 1 : Int(lane.fields.stride)))
     let halt = lane.halt
     beginWithoutSeats(on: page, of: lane)

@@ -74,9 +74,10 @@ extension Lane {
       locked: .unattached | .unopened, width: width, owner: compound, rules: rules, in: space)
   }
 
-  /// Its compound keeps that alive until it has ended.
+  /// Nil on a loop, where no watcher would end a claim that is too long. Its compound keeps the host
+  /// alive until it has ended.
   @inline(__always)
-  var hostOfFamily: Lane? { has(.queue | .ended) ? nil : Lane(unchecked: fields.host) }
+  var hostOfFamily: Lane? { has(.queue | .ended | .onLoop) ? nil : Lane(unchecked: fields.host) }
 
   /// For children that took no seat.
   func countEndedChildren(_ count: UInt32) {

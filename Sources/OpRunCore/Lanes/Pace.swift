@@ -89,11 +89,13 @@ struct Pace {
 
   /// Lets the host's next family start at this one's stride.
   @inline(__always)
-  func report(_ family: Lane, to host: Lane) {
-    guard lastReading != .zero,
-      host.porch.familyStride.load(ordering: .relaxed) != family.fields.stride
-    else { return }
-    host.porch.familyStride.store(family.fields.stride, ordering: .relaxed)
+  func report(_ family: Lane, to host: Lane, bySteps: Bool) {
+    guard lastReading != .zero else { return }
+    let hint = host.porch.familyStride.load(ordering: .relaxed)
+    let stride =
+      bySteps && hint < Self.briskStride
+      ? min(family.fields.stride, 2 &* hint) : family.fields.stride
+    if stride != hint { host.porch.familyStride.store(stride, ordering: .relaxed) }
   }
 
   @inline(__always)

@@ -8,10 +8,10 @@ struct Task: Queued {
   @inline(__always) init(_ operation: Operation) { packed = operation.packed }
   @inline(__always) init(_ listener: Listener) { packed = listener.packed | 1 << 31 }
   /// See `Convoy`.
-  @inline(__always) init(promoted operation: Operation) { packed = operation.packed | 1 << 30 }
+  @inline(__always) init(leader: Operation) { packed = leader.packed | 1 << 30 }
 
   @inline(__always) var address: UnsafeMutableRawPointer { Arena.address(of: packed & ~(3 << 30)) }
-  @inline(__always) var isPromoted: Bool { packed & 1 << 30 != 0 }
+  @inline(__always) var isLeader: Bool { packed & 1 << 30 != 0 }
   @inline(__always) var operation: Operation? { isListener ? nil : Operation(address: address) }
   @inline(__always) var listener: Listener? { isListener ? Listener(address: address) : nil }
   @inline(__always) private var isListener: Bool { packed >> 31 != 0 }
@@ -92,7 +92,10 @@ extension Lane {
       }
     }
     let isFirst = porch.inbox.isEmpty
-    if let task, !isFirst { porch.inbox.append(task) }
+    if let task, !isFirst {
+      if _slowPath(porch.inbox.last?.isLeader == true) { closeConvoy(before: task) }
+      porch.inbox.append(task)
+    }
     porch.inboxLatch.unlock()
     if let task, isFirst { postFirst(task, &effects) }
   }
@@ -100,6 +103,7 @@ extension Lane {
   @inline(never)
   private func postFirst(_ task: Task, _ effects: inout Effects) {
     lock()
+    if has(.queue) { closeConvoy(before: task) }
     porch.inboxLatch.lock()
     porch.inbox.append(task)
     porch.inboxLatch.unlock()

@@ -9,6 +9,7 @@ extension Lane {
     defer { lane.publish(&effects) }
     do {
       try lane.details().fields.name = try Text(optional: name)
+      lane.setWidth(width)
       if isLoop {
         lane.porch.loop = try Loop(for: lane)
         lane.fields.flags.insert(.onLoop)
@@ -87,8 +88,10 @@ extension Lane {
     stop(.stopsRunning, reason: nil, by: .runtime, &effects)
   }
 
+  @inline(never)
   func setWidth(_ width: UInt32) {
     fields.width = width == 0 ? .max : width
+    if width > 1 { fields.details?.convoy.forbid() }
     haltRunners()
   }
 

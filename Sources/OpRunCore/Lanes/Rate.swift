@@ -45,9 +45,18 @@ extension Lane {
     return false
   }
 
-  /// A claimed seat could not start. The lane may have been throttled for it meanwhile.
+  /// Returns when the step that it takes is over.
   @inline(never)
-  func refundStart() {
+  func chargeStart() -> Time {
+    fields.details?.fields.rate.take()
+    return fields.details?.fields.rate.due ?? .zero
+  }
+
+  /// A claimed seat could not start. The lane may have been throttled for it meanwhile. Once its
+  /// step is over, a refund would be of another's.
+  @inline(never)
+  func refundStart(chargedUntil time: Time) {
+    guard !time.hasPassed else { return }
     fields.details?.fields.rate.refund()
     unthrottle()
   }
@@ -62,7 +71,7 @@ extension Lane {
     }
     guard has(.hasRate), let details = fields.details else { return .now }
     guard details.fields.rate.nextStart.hasPassed else { return .at(details.fields.rate.nextStart) }
-    details.fields.rate.take()
+    _ = chargeStart()
     return .now
   }
 

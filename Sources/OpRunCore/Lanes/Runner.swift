@@ -34,6 +34,8 @@ struct Runner: Equatable {
     var hasManyTasks = false
     /// Its last claim had async work.
     var wantsSpareSlots = false
+    /// What its claim took of the lane's rate.
+    var chargedUntil = Time.zero
 
     // Written under the lane's latch.
     var next: Runner?
@@ -100,9 +102,11 @@ struct Runner: Equatable {
     worker != nil && fields.depth < Self.deepestFamily && fields.pace.isUnlimited
   }
 
-  /// The stride for the family of a compound that it starts. A slow host measures each afresh.
+  /// The stride for the family of a compound that it starts. A slow host measures each afresh. A
+  /// family that goes to the pool starts at 1, unless several in a row have been quick.
   var familyStride: UInt8 {
     let hint = lane?.porch.familyStride.load(ordering: .relaxed) ?? 1
+    guard hint >= Pace.briskStride || fields.pace.isUnlimited else { return 1 }
     return fields.pace.isBrisk ? hint : min(hint, Pace.briskStride - 1)
   }
 
@@ -187,7 +191,9 @@ struct Runner: Equatable {
         }
       }
       runner.worker?.show(.none, at: depth)
-      if let host = outer?.lane ?? lane.hostOfFamily { runner.fields.pace.report(lane, to: host) }
+      if let host = outer?.lane ?? lane.hostOfFamily {
+        runner.fields.pace.report(lane, to: host, bySteps: outer == nil)
+      }
       lane.remove(runner)
     }
   }

@@ -191,12 +191,14 @@ extension Operation {
   @inline(never)
   func dropDependencies(keeping kept: UInt32 = 0, _ effects: inout Effects) {
     guard let ties = fields.ties else { return }
-    dropDependencies(in: ties, keeping: kept, &effects)
+    dropDependencies(in: ties, keeping: kept, inLine: false, &effects)
     if !ties.fields.isWatching { ties.fields.tally = min(ties.fields.tally, kept) }
   }
 
   @inline(always)
-  func dropDependencies(in ties: Ties, keeping kept: UInt32 = 0, _ effects: inout Effects) {
+  func dropDependencies(
+    in ties: Ties, keeping kept: UInt32 = 0, inLine: Bool = true, _ effects: inout Effects
+  ) {
     var backoff = Backoff()
     while ties.fields.count > kept {
       let edge = ties.edge(at: Int(ties.fields.count) &- 1, step: -1)
@@ -210,8 +212,7 @@ extension Operation {
       if life.has(.dependencies), let theirs = dependency.fields.ties, theirs.contains(edge) {
         theirs.remove(edge)
       }
-      dependency.fields.holds &-= 1
-      if dependency.isDead { dependency.freeRetiredInLine(&effects) } else { dependency.unlock() }
+      dependency.dropHold(inLine: inLine, &effects)
     }
   }
 

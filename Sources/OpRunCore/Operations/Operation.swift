@@ -185,10 +185,10 @@ struct Operation: Checked {
   @inline(__always) var isDead: Bool { life.phase == .retired && isUnheld }
 
   /// Drops a hold, and unlocks.
-  @inline(__always)
-  func dropHold(_ effects: inout Effects) {
+  @inline(always)
+  func dropHold(inLine: Bool = false, _ effects: inout Effects) {
     fields.holds &-= 1
-    unlockOrFree(&effects)
+    if inLine && isDead { freeRetiredInLine(&effects) } else { unlockOrFree(&effects) }
   }
 
   @inline(__always)
@@ -200,7 +200,7 @@ struct Operation: Checked {
   private func freeRetired(_ effects: inout Effects) { freeRetiredInLine(&effects) }
 
   @inline(always)
-  func freeRetiredInLine(_ effects: inout Effects) {
+  private func freeRetiredInLine(_ effects: inout Effects) {
     if fields.place != 0 { effects.dropHold(on: Packed(bits: fields.place)) }
     freeInLine(&effects)
   }

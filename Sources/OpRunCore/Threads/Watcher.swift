@@ -27,7 +27,8 @@ struct Watcher {
   }
 
   private var lastTick = Time.now
-  private var nextTick = Time.never
+  /// Workers may be awake already, if it could not be started with them.
+  private var nextTick = Time.zero
   private var seenWakeUps: UInt32 = 0
   private var quietTicks = 0
 

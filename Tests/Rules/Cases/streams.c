@@ -80,6 +80,31 @@ RULE(O4_a_completion_that_blocks_holds_up_no_other_cancelled_operation) {
   CHECK_EQ(seen, MANY);
 }
 
+RULE(O4_two_slots_are_enough_for_completions_that_wait_for_the_next) {
+  warm_up(2);
+  queue_many(some_wait_for_the_next);
+  OK(oprun_queue_cancel_all(home));
+  wait_and_release();
+  CHECK_EQ(seen, MANY);
+}
+
+RULE(C2_completions_come_in_the_order_of_cancels_of_two_kinds) {
+  warm_up(OPRUN_SERIAL);
+  add(home, blocking("gate"));
+  EXPECT("gate");
+  for (intptr_t count = 0; count < MANY; count++) {
+    // The even ones first, and then the odd ones, which have names.
+    intptr_t number = 2 * count % MANY + 2 * count / MANY;
+    ops[number] = oprun_op_create(must_not_run, (void *)number);
+    OK(oprun_op_on_complete(ops[number], NULL, ends_in_turn, (void *)number));
+    add(home, number % 2 ? named(ops[number], "odd") : ops[number]);
+  }
+  for (int number = 0; number < MANY; number++) cancel(ops[number]);
+  unblock("gate");
+  wait_and_release();
+  CHECK_EQ(seen, MANY);
+}
+
 static void waits_for_the_last(oprun_op *op, oprun_error *error, void *context) {
   intptr_t number = (intptr_t)context;
   if (number % 250 == 7) block("gate");
@@ -87,7 +112,8 @@ static void waits_for_the_last(oprun_op *op, oprun_error *error, void *context) 
 }
 
 RULE(O4_no_completion_waits_for_a_runner_behind_those_of_later_cancels) {
-  home = pool_queue(3);
+  OK(oprun_pool_set_max_threads(3));
+  home = pool_queue(OPRUN_UNLIMITED);
   queue_many(waits_for_the_last);
   OK(oprun_queue_cancel_all(home));
   for (int gates = 0; gates < MANY / 250; gates++) {
@@ -102,7 +128,8 @@ static void narrows_at_sixty(oprun_op *op, oprun_error *error, void *number) {
 }
 
 RULE(Q1_a_new_width_holds_back_the_rest_of_many_completions) {
-  warm_up(2);
+  OK(oprun_pool_set_max_threads(2));
+  warm_up(OPRUN_UNLIMITED);
   add(home, blocking("gate"));
   EXPECT("gate");
   queue_many(narrows_at_sixty);
@@ -427,4 +454,26 @@ RULE(D1_a_second_dependency_counts_after_the_first_has_ended) {
   STAYS(add(home, needing(op, second)), WAITING);
   add(home, second);
   EXPECT("op");
+}
+
+/* ---- Compounds ---- */
+
+static void submits_to_the_loop(oprun_op *op, void *word) {
+  note(word);
+  OK(oprun_queue_submit(home, notes, NULL, NULL, "newcomer"));
+}
+
+RULE(quick_compounds_do_not_make_the_next_hold_up_its_loop) {
+  home = loop_queue(OPRUN_UNLIMITED);
+  for (int round = 0; round < 20; round++) {
+    oprun_op *quick = compound(OPRUN_UNLIMITED, OPRUN_RUN_ALL);
+    for (int count = 0; count < 100; count++) OK(oprun_compound_submit(quick, NULL, NULL));
+    add(home, quick);
+    OK(oprun_loop_run(home, OPRUN_FOREVER));
+  }
+  oprun_op *last = around(plain_with(submits_to_the_loop, "first"));
+  child(last, plain("second"));
+  add(home, last);
+  OK(oprun_loop_run(home, OPRUN_FOREVER));
+  EXPECT_ALREADY("first newcomer second");
 }
