@@ -1,9 +1,11 @@
 """Times oprun beside its peers, or beside no runtime at all, interleaved."""
 
 import argparse
+import math
 import os
 import statistics
 import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -55,7 +57,14 @@ class Variant(NamedTuple):
 
     def run(self, n: int) -> float:
         command = [str(self.program), self.name, str(self.size(n))]
-        return float(subprocess.check_output(command, timeout=600))
+        try:
+            return float(subprocess.check_output(command, timeout=600))
+        except subprocess.CalledProcessError as crash:
+            # Foundation has a race of its own between addDependency and a dependency's end.
+            if self.program.stem != "foundation":
+                raise
+            print(crash, file=sys.stderr)
+            return math.inf
 
 
 def variants(programs: Iterable[Path], workload: str) -> list[Variant]:
