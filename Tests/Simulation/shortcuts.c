@@ -226,6 +226,24 @@ static void offers_against_newcomer(void) {
   race(resume_and_finish_first, NULL);
 }
 
+static void give_edge(void) { MUST(oprun_op_needs(ops[1], ops[2])); }
+
+static void offer_namesake_and_add(void) {
+  pthread_t rival = start_rival(give_edge);
+  MUST(oprun_op_release(oprun_queue_add_unique(queue, ops[1], OPRUN_KEEP_EXISTING)));
+  pthread_join(rival, NULL);
+  REQUIRE(oprun_op_dependency(ops[1], 0) == ops[2], "D1: an edge was lost");
+  add_from(1);
+  resume();
+}
+
+static void sole_edge_against_unique(void) {
+  prepare(1);
+  for (int i = 0; i < 2; i++) MUST(oprun_op_set_name(ops[i], "namesake"));
+  MUST(oprun_queue_add(queue, ops[0]));
+  race(offer_namesake_and_add, NULL);
+}
+
 // ---- Observers ----
 
 static oprun_op *heard;
@@ -294,6 +312,7 @@ const Scenario shortcut_scenarios[] = {
     SCENARIO(kept_seat_against_cancel),
     SCENARIO(offers_against_cancel),
     SCENARIO(offers_against_newcomer),
+    SCENARIO(sole_edge_against_unique),
     SCENARIO(readiness_against_suspend),
     SCENARIO(late_timeout_against_watcher),
     {0},

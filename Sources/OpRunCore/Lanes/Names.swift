@@ -96,7 +96,9 @@ extension Lane {
     var inFlight = Handle.none
     defer {
       if inFlight != handle, let operation = Operation.lockIfAlive(handle) {
-        if operation.life.phase == .created { operation.dropDependencies(keeping: edges, &effects) }
+        if inFlight == .none && operation.life.phase == .created {
+          operation.dropDependencies(keeping: edges, &effects)
+        }
         try? operation.release(&effects)
       }
     }

@@ -103,8 +103,8 @@ extension Lane {
   @inline(never)
   private func postFirst(_ task: Task, _ effects: inout Effects) {
     lock()
-    if has(.queue) { closeConvoy(before: task) }
     porch.inboxLatch.lock()
+    if has(.queue) { closeConvoy(before: task) }
     porch.inbox.append(task)
     porch.inboxLatch.unlock()
     fields.flags.insert(.inboxFilled)

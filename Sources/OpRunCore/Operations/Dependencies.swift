@@ -192,6 +192,7 @@ extension Operation {
   func dropDependencies(keeping kept: UInt32 = 0, _ effects: inout Effects) {
     guard let ties = fields.ties else { return }
     dropDependencies(in: ties, keeping: kept, inLine: false, &effects)
+    if kept == 0 && life.phase == .created { ties.fields.isWatching = false }
     if !ties.fields.isWatching { ties.fields.tally = min(ties.fields.tally, kept) }
   }
 
