@@ -5,19 +5,23 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { US = 1000, MS = 1000 * US };
+enum { US = 1000, MS = 1000 * US, COUNTERS = 64 };
 
 static void (*submit)(long);
 static double duration_ns, steps_per_ns;
 
 // The batch that is running.
-static long steps_per_body;
+static long batch_size, steps_per_body;
 static double *latencies;  // null unless they are wanted; each holds its add's time at first
-static _Alignas(64) atomic_long remaining;
+// One counter for all threads would add a cache miss to each body, and so limit the speed-up.
+static struct { _Alignas(128) atomic_long bodies; } counters[COUNTERS];
+static long bodies_due;
+static atomic_long ending_at;  // `bodies_due` once the batch's last body has run, or else 0
 static sem_t batch_ended;
 
 // A fixed amount of work, not of time, so that a body which shares a CPU takes longer.
@@ -34,10 +38,22 @@ static double time_compute(long steps) {
   return clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
+static bool ends_batch(long i) {
+  static atomic_int threads;
+  static _Thread_local int own = -1;
+  if (own < 0) own = threads++ % COUNTERS;
+  if (i == batch_size - 1) ending_at = bodies_due;
+  counters[own].bodies++;
+  if (!ending_at) return false;
+  long bodies = 0;
+  for (int c = 0; c < COUNTERS; c++) bodies += counters[c].bodies;
+  return atomic_compare_exchange_strong(&ending_at, &bodies, 0);
+}
+
 void host_body(long i) {
   if (latencies) latencies[i] = now_ns() - latencies[i];
   compute(steps_per_body);
-  if (--remaining == 0) sem_post(&batch_ended);
+  if (ends_batch(i)) sem_post(&batch_ended);
 }
 
 static void sleep_until(long ns) {
@@ -48,7 +64,7 @@ static void sleep_until(long ns) {
 // Adds `count` bodies, one in each `gap_ns` or else all at once, and waits for them.
 static void run_batch(void (*add)(long), long count, long body_ns, long gap_ns) {
   steps_per_body = body_ns * steps_per_ns;
-  remaining = count;
+  batch_size = count, bodies_due += count;
   long began = now_ns();
   for (long i = 0; i < count; i++) {
     if (gap_ns) sleep_until(began + (i + 1) * gap_ns);
@@ -81,8 +97,8 @@ static double cpu_percent_paced(void (*add)(long)) {
 static sem_t posted;
 static void post(long i) { sem_post(&posted); }
 static void *serve_posts(void *unused) {
-  for (;;)
-    if (!sem_wait(&posted)) host_body(0);
+  for (long i = 0;;)
+    if (!sem_wait(&posted)) host_body(i++);
   return NULL;
 }
 
