@@ -12,7 +12,7 @@ extension Lane {
   }
 
   /// Due tasks go first, but a steady stream of them lets a claim through after each batch.
-  @inline(__always)
+  @inline(always)
   func nextJob(for runner: Runner, _ effects: inout Effects) -> Job? {
     guard fields.runnerCount <= fields.width else { return nil }
     guard couldUseRunner(beyond: fields.activeCount &- 1) else { return nil }
@@ -157,7 +157,7 @@ extension Lane {
   }
 
   /// Books what a runner did in its last job.
-  @inline(__always)
+  @inline(always)
   func settle(_ runner: Runner, _ effects: inout Effects) {
     welcomeBack(runner, &effects)
     let retired = runner.bookCounts(in: self)

@@ -213,7 +213,7 @@ struct Runner: Equatable {
     fields.pace.didRest(wasUseful: lane.arrivals != before)
   }
 
-  @inline(__always)
+  @inline(always)
   private func perform(_ job: Lane.Job, _ effects: inout Effects) throws(Forked) {
     try effects.perform()
     try worker?.runNewHooks()
