@@ -1,6 +1,6 @@
 /// An operation's state, and the rules by which it changes. It is pure: an event goes in, and the
 /// step that the caller must take comes out.
-struct Lifecycle {
+struct Lifecycle: Equatable {
   enum Kind: UInt8 { case plain, async, promise, compound }
 
   /// It only advances, except that a pause goes back to running.
