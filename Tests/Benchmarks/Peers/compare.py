@@ -59,8 +59,8 @@ class Variant(NamedTuple):
         command = [str(self.program), self.name, str(self.size(n))]
         try:
             return float(subprocess.check_output(command, timeout=600))
-        except subprocess.CalledProcessError as crash:
-            # Foundation has a race of its own between addDependency and a dependency's end.
+        except subprocess.SubprocessError as crash:
+            # Foundation sometimes crashes or hangs when addDependency meets a dependency's end.
             if self.program.stem != "foundation":
                 raise
             print(crash, file=sys.stderr)
