@@ -58,7 +58,7 @@ typedef struct {
 typedef struct {
   oprun_queue *handle;
   Lane lane;
-  bool is_loop, resizable;
+  bool is_loop, resizable, is_warmed_up;
   atomic_bool claimed;  // by the one thread that may suspend, resume, resize or release it
   atomic_bool closing, closed, silent, released, bounded, has_barrier, adopted;
   atomic_bool may_cancel;       // something was done to it that cancels operations

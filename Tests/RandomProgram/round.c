@@ -102,7 +102,8 @@ void run_round(unsigned actors, int actions) {
   for (unsigned i = 0, count = 1 + choose(MAX_QUEUES); i < count; i++) {
     static const uint32_t widths[] = {OPRUN_SERIAL, OPRUN_SERIAL, 2, 3, OPRUN_UNLIMITED};
     Queue *queue = create_queue(ONE_OF(widths), i == 0 && uses(LOOP), uses(FLOW) && one_in(2));
-    if (!queue->is_loop && one_in(3)) warm_up(queue->handle);
+    queue->is_warmed_up = !queue->is_loop && one_in(3);
+    if (queue->is_warmed_up) warm_up(queue->handle);
   }
   this_round.actions_left = actions;
   pthread_t threads[MAX_ACTORS];

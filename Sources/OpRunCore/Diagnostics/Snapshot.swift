@@ -154,7 +154,7 @@ struct Snapshot {
     guard let seat, let lane = index(of: seat.page.lane.handle) else { return }
     try seats.append(
       SeatFacts(
-        lane: lane, position: seat.page.fields.position + UInt64(seat.number),
+        lane: lane, position: seat.position,
         operation: operations.count, isBarrier: seat.page.fields.capacity == 1, holdsSlot: holdsSlot
       ))
   }

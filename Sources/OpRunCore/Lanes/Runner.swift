@@ -186,7 +186,7 @@ struct Runner: Equatable {
         runner.fields.pace.adjust(lane)
         if isTurnOver { break }
         if lane.has(.roomWatched) { lane.wakeIfRoom(&effects) }
-        if case .worker = shift, runner.fields.pace.shouldLetWorkGather(in: lane) {
+        if runner.worker != nil, runner.fields.pace.shouldLetWorkGather(in: lane) {
           try runner.letWorkGather(in: lane, &effects)
         }
       }

@@ -60,6 +60,7 @@ extension Lane {
     return lane.seat(arrival, on: try lane.reserveSeat(for: arrival), &effects)
   }
 
+  /// The same, out of line.
   @inline(never) @_optimize(speed)
   static func admitOutOfLine(
     _ child: Operation, toFamily family: Handle, of compound: Handle, _ effects: inout Effects

@@ -15,6 +15,11 @@ static void warm_up(uint32_t width) {
   OK(oprun_queue_wait(home, OPRUN_FOREVER));
 }
 
+static void block_a_runner(void) {
+  add(home, blocking("gate"));
+  EXPECT("gate");
+}
+
 static void wait_and_release(void) {
   OK(oprun_queue_wait(home, OPRUN_FOREVER));
   for (int number = 0; number < MANY; number++) OK(oprun_op_release(ops[number]));
@@ -90,8 +95,7 @@ RULE(O4_two_slots_are_enough_for_completions_that_wait_for_the_next) {
 
 RULE(C2_completions_come_in_the_order_of_cancels_of_two_kinds) {
   warm_up(OPRUN_SERIAL);
-  add(home, blocking("gate"));
-  EXPECT("gate");
+  block_a_runner();
   for (intptr_t count = 0; count < MANY; count++) {
     // The even ones first, and then the odd ones, which have names.
     intptr_t number = 2 * count % MANY + 2 * count / MANY;
@@ -105,7 +109,7 @@ RULE(C2_completions_come_in_the_order_of_cancels_of_two_kinds) {
   CHECK_EQ(seen, MANY);
 }
 
-static void waits_for_the_last(oprun_op *op, oprun_error *error, void *context) {
+static void waits_for_the_one_before(oprun_op *op, oprun_error *error, void *context) {
   intptr_t number = (intptr_t)context;
   if (number % 250 == 7) block("gate");
   if (number) GIVES(oprun_op_wait(ops[number - 1], OPRUN_FOREVER), FAILED);
@@ -114,7 +118,7 @@ static void waits_for_the_last(oprun_op *op, oprun_error *error, void *context) 
 RULE(O4_no_completion_waits_for_a_runner_behind_those_of_later_cancels) {
   OK(oprun_pool_set_max_threads(3));
   home = pool_queue(OPRUN_UNLIMITED);
-  queue_many(waits_for_the_last);
+  queue_many(waits_for_the_one_before);
   OK(oprun_queue_cancel_all(home));
   for (int gates = 0; gates < MANY / 250; gates++) {
     EXPECT("gate");
@@ -130,8 +134,7 @@ static void narrows_at_sixty(oprun_op *op, oprun_error *error, void *number) {
 RULE(Q1_a_new_width_holds_back_the_rest_of_many_completions) {
   OK(oprun_pool_set_max_threads(2));
   warm_up(OPRUN_UNLIMITED);
-  add(home, blocking("gate"));
-  EXPECT("gate");
+  block_a_runner();
   queue_many(narrows_at_sixty);
   OK(oprun_queue_cancel_all(home));
   EVENTUALLY(seen >= 60);
@@ -155,8 +158,7 @@ RULE(C2_a_blocked_completion_does_not_reorder_those_of_another_queue) {
   EXPECT("blocked");
   // Enough to use its cells again.
   home = pool_queue(OPRUN_SERIAL);
-  add(home, blocking("gate"));
-  EXPECT("gate");
+  block_a_runner();
   for (intptr_t number = 0; number < 20 * MANY; number++)
     OK(oprun_queue_submit(home, must_not_run, NULL, ends_in_turn, (void *)number));
   OK(oprun_queue_cancel_all(home));
@@ -181,8 +183,7 @@ RULE(C2_cancels_with_gaps_leave_the_others_alone) {
 
 RULE(O4_a_completion_that_comes_between_a_cancel_and_its_ending_runs) {
   warm_up(OPRUN_SERIAL);
-  add(home, blocking("gate"));
-  EXPECT("gate");
+  block_a_runner();
   queue_many(counts);
   for (int number = 0; number < MANY; number++) cancel(ops[number]);
   for (int number = 0; number < MANY; number += 2)
@@ -229,8 +230,7 @@ static void wait_for_room(void) {
 
 RULE(Q5_a_cancel_in_a_series_makes_room_while_no_completion_can_run) {
   warm_up(OPRUN_SERIAL);
-  add(home, blocking("gate"));
-  EXPECT("gate");
+  block_a_runner();
   queue_many(counts);
   for (int number = 0; number < 10; number++) cancel(ops[number]);
   OK(oprun_queue_set_capacity(home, oprun_queue_count(home)));
