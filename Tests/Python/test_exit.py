@@ -8,13 +8,15 @@ import pytest
 from support import PATIENCE, command, run
 
 PRELUDE = """
-import asyncio, atexit, ctypes, oprun, threading, time
+import asyncio, atexit, concurrent.futures as futures, ctypes, oprun, signal, threading, time
 from oprun import AsyncOperation, Compound, Loop, Operation, Promise, Queue
 queue = Queue(1)
 done = lambda *_: print("done")
 never = lambda *_: print("never")
+succeeded = lambda own: print(own.exception() or "done")
 tell = lambda own: print(type(own.exception()).__name__)
 later = lambda call: threading.Thread(target=lambda: time.sleep(0.2) or call(), daemon=True).start()
+kept = []
 """
 # The process lingers once Python is gone, so that a stray callback would crash it.
 LINGER = """
@@ -40,6 +42,33 @@ FINISHED = {
     "async": "queue.add(AsyncOperation(lambda own: later(own.finish))); queue.submit(done)",
     "promise of a body": "queue.submit(lambda: later((p := Promise()).finish) or p);"
     " queue.submit(done)",
+    "async, by name": "queue.add(AsyncOperation(id, name='it')).on_complete(succeeded);"
+    " later(lambda: queue.find('it').finish())",
+    "async, by a delay": "Queue(daemon=True).add(Operation(lambda _: kept[0].finish(), delay=0.3));"
+    " queue.add(AsyncOperation(kept.append)).on_complete(succeeded)",
+    "async, by what repeats": "(q := Queue()).add(Operation(lambda _: kept and kept[0].finish(),"
+    " repeat=0.3)); queue.add(AsyncOperation(kept.append, delay=0.05)).on_complete(succeeded)",
+    "async, by a rate": "(q := Queue()).set_rate(3);"
+    " q.add(AsyncOperation(kept.append)).on_complete(succeeded);"
+    " q.submit(lambda: kept[0].finish())",
+    "async, by a signal": "signal.signal(signal.SIGALRM, lambda *_: kept[0].finish());"
+    " queue.add(AsyncOperation(lambda own: kept.append(own) or signal.setitimer(0, 0.3)))"
+    ".on_complete(succeeded)",
+    "async, by an atexit handler": "atexit.register(lambda: kept[0].finish());"
+    " queue.add(AsyncOperation(kept.append)).on_complete(succeeded)",
+    "dropped, but retried": "queue.add(Operation(lambda own: own.attempts > 1 or Promise(),"
+    " timeout=0.3, retry=oprun.Retry(2, 0))).on_complete(succeeded)",
+    "future": "queue.submit(lambda: later(lambda f=(f := futures.Future()): f.set_result(1)) or f)"
+    ".on_complete(succeeded)",
+    "body that waits": "queue.submit((p := Promise()).result).on_complete(succeeded);"
+    " later(p.finish)",
+    "bodies that meet": "q, meeting = Queue(20), threading.Barrier(20, done)\n"
+    "for _ in range(20): q.submit(meeting.wait)",
+    "threads that take turns": "from queue import SimpleQueue\n"
+    "there, back, until = SimpleQueue(), SimpleQueue(), time.monotonic() + 0.5\n"
+    "Queue().submit(lambda: [back.put(each) for each in iter(there.get, True)])\n"
+    "ask = lambda: there.put(over := time.monotonic() > until) or over or back.get()\n"
+    "queue.submit(lambda: sum(iter(ask, True))).on_complete(succeeded)",
     "promise that work finishes": "Queue().spawn(done, p := Promise());"
     " queue.submit(lambda: time.sleep(0.2) or p.finish())",
     "thread that resumes": "queue.suspend(); queue.submit(done);"
@@ -83,7 +112,89 @@ def test_work_that_would_never_end_is_cancelled(work):
     assert run(program(source)) == ["Cancelled"]
 
 
+# Nothing is left that could finish these, whatever else is running.
+DROPPED = {
+    "async": "AsyncOperation(id)",
+    "async in a cycle": "AsyncOperation(lambda own: (cycle := [own]).append(cycle))",
+    "async with a handler": "AsyncOperation(lambda own: own.on_cancel(id))",
+    "async in a compound": "(lambda c: c.add(AsyncOperation(id)) and c)(Compound())",
+    "promise": "Operation(lambda _: Promise())",
+    "future": "Operation(lambda _: futures.Future())",
+    "stopped event loop": "Operation(lambda _, f=asyncio.new_event_loop().create_future(): f)",
+}
+# The program could finish these, if any of it were still to run.
+KEPT = {
+    "async": "AsyncOperation(kept.append)",
+    "async that timed out": "AsyncOperation(kept.append, timeout=0.01)",
+    "promise": "Operation(lambda _: kept.append(Promise()) or kept[0])",
+    "future": "Operation(lambda _: kept.append(f := futures.Future())"
+    " or f.set_running_or_notify_cancel() and f)",
+    "body that waits": "Operation(lambda _: Promise().result())",
+    "body that is blocked": "Operation(lambda own: own.on_cancel("
+    "lambda _, event=(event := threading.Event()): event.set()) or event.wait())",
+}
+AWAKE = """
+threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
+(ticking := Queue()).add(Operation(id, repeat=0.01))
+"""
+ASLEEP = """
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+threading.Thread(target=oprun.HostedQueue().serve, daemon=True).start()
+threading.Thread(target=lambda: (q := Loop(daemon=True)).spawn(id, hope)
+    and q.run(), daemon=True).start()
+(idle := futures.ThreadPoolExecutor()).submit(int), (ours := oprun.Executor()).submit(int)
+"""
+BEHIND = """
+queue.add({}).on_complete(lambda own: print(own.exception() is not None))
+queue.add(Operation(id, repeat=0.01))
+queue.submit(done)
+"""
+
+
+@pytest.mark.parametrize("work", DROPPED)
+def test_work_whose_finisher_is_gone_makes_way(work):
+    assert run(program(AWAKE + BEHIND.format(DROPPED[work]))) == ["True", "done"]
+
+
+@pytest.mark.parametrize("work", KEPT)
+def test_work_makes_way_once_every_thread_sleeps_for_good(work):
+    source = "hope = Promise()" + ASLEEP + BEHIND.format(KEPT[work])
+    assert run(program(source)) == ["True", "done"]
+
+
+def test_backlog_without_finishers_is_cancelled():
+    source = "for _ in range(50): queue.add(AsyncOperation(id)).on_complete(tell)"
+    assert run(program(source)) == ["Cancelled"] * 50
+
+
+def test_thread_of_c_may_still_finish_it(tmp_path):
+    (tmp_path / "later.c").write_text("""
+        #include <pthread.h>
+        #include <unistd.h>
+        static void *run(void *call) { return usleep(300000), ((void (*)(void))call)(), NULL; }
+        void later(void *call) { pthread_create(&(pthread_t){0}, NULL, run, call); }
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", "later.c", "-o", "later"], cwd=tmp_path, check=True)
+    source = """
+        def body(own):
+            kept.append(ctypes.CFUNCTYPE(None)(lambda: own.finish() and None))
+            ctypes.CDLL("./later").later(kept[0])
+
+        queue.add(AsyncOperation(body)).on_complete(succeeded)
+    """
+    assert run(program(source), cwd=tmp_path) == ["done"]
+
+
+def test_cancel_handler_may_still_finish_it():
+    source = "queue.add(AsyncOperation(lambda own: own.on_cancel(lambda own: later("
+    source += "lambda: print(own.finish()))))).on_complete(id)\nqueue.submit(time.sleep, 0.1)"
+    assert run(program(source)) == ["True"]
+
+
 QUIET = {
+    "body that never returns": "queue.submit(threading.Event().wait); queue.submit(never)",
+    "completion that never returns": "queue.add(Operation().on_complete("
+    "lambda _: threading.Event().wait())); queue.submit(never)",
     "idle": "queue.submit(int).result()",
     "failures": "for _ in range(5000): queue.submit(int, 'x').on_complete(id)",
     "daemon timers": "q = Queue(daemon=True)\n"
@@ -117,7 +228,7 @@ INTERRUPTED = """
     def body(own):
         own.on_cancel(lambda _: cancelled.set())
         started.set()
-        cancelled.wait()
+        cancelled.wait(3600)
 
     running = queue.add(Operation(body)).on_complete(tell)
     queue.submit(never)

@@ -22,8 +22,8 @@ class Attempt(Holder):
     """Its `call` is the cancel handler."""
 
     __slots__ = (
-        "future", "had_handler", "is_interrupted", "is_over", "number", "record", "start", "waker",
-        "was_cancelled",
+        "future", "had_handler", "is_handed_over", "is_interrupted", "is_over", "number", "record",
+        "start", "waker", "was_cancelled",
     )  # fmt: skip
 
     def __init__(self, record: Record) -> None:
@@ -32,6 +32,7 @@ class Attempt(Holder):
         self.number = 0  # Set when the program is given it.
         self.call = self.link = None
         self.is_over = self.was_cancelled = self.had_handler = self.is_interrupted = False
+        self.is_handed_over = False  # Its body has returned, and left the finish to the program.
         self.future: Any = None  # The task or future that it waits for.
         self.waker: Waker | None = None  # Of that one's event loop.
 
@@ -39,6 +40,11 @@ class Attempt(Holder):
     def is_outdated(self) -> bool:
         """A later attempt has begun."""
         return self.is_over and self.start != self.record.starts
+
+    @property
+    def has_handler(self) -> bool:
+        """It has a cancel handler that has not been called yet."""
+        return self.call is not None or self.link is not None
 
     def end(self, report: Callable[[Any], int], outcome: object) -> int:
         """Calls `report(outcome)`, which finishes the operation's attempt, unless this is over."""

@@ -12,6 +12,7 @@ from typing import Any
 from . import _library as c
 from ._attempt import Attempt
 from ._errors import Code, refusal
+from ._finishers import WeakFuture
 from ._record import Record
 from ._translation import INTERRUPTED
 from ._waker import Waker, waker_of
@@ -41,7 +42,9 @@ def await_in_task(attempt: Attempt, awaitable: Awaitable[Any], context: Context)
 def await_future(attempt: Attempt, future: Any) -> None:
     """It is of asyncio or of concurrent.futures."""
     if isinstance(future, concurrent.futures.Future):
-        attempt.future = future
+        weak = WeakFuture(future)
+        weak.cancel_dropped = partial(_end, attempt, _report_cancel, attempt.record)
+        attempt.future = weak
         attempt.pass_on_cancel()
         future.add_done_callback(partial(_end_like, attempt))
     else:
@@ -64,6 +67,10 @@ def _depend_on(waker: Waker, attempt: Attempt) -> None:
 
 def _lose_event_loop(attempt: Attempt) -> None:
     _end(attempt, attempt.record.fail, RuntimeError(_EVENT_LOOP_CLOSED))
+
+
+def abandon(attempt: Attempt) -> None:
+    _end(attempt, attempt.record.fail, refusal(Code.ABANDONED))
 
 
 def _end(attempt: Attempt, report: Any, outcome: object) -> None:

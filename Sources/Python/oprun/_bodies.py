@@ -52,6 +52,8 @@ def _run(handle: int) -> None:
             c.op_finish(handle, None)
         elif result is not UNFINISHED:
             _end_with(record, attempt, result, context)
+        elif attempt is not None:
+            attempt.is_handed_over = True
     except BaseException as exception:
         _interrupts.defer(exception)
         if (given or record.attempt or Attempt(record)).end(record.fail, exception):

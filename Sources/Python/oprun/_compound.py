@@ -76,9 +76,10 @@ class Compound(Operation[Any], Container):
         **options: Unpack[Options],
     ) -> None:
         policy = Policy(policy)
-        handle = c.compound_create(integer(width, UINT32, "width"), policy)
+        handle = c.compound_create(width := integer(width, UINT32, "width"), policy)
         self._create(handle, None, options, _CompoundRecord)
         cast(_CompoundRecord, self._record).policy = policy
+        self._record.width = width
 
     def add(self, child: AnyOperation, /, *, on: QueueReference | None = None) -> AnyOperation:
         """Adds a child, and returns it. With `on`, it runs there and needs a slot of both."""

@@ -12,8 +12,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from . import _executor, _process, pool
+from . import _executor, _process, _tools, pool
 from . import _library as c
+from ._awaitables import abandon
+from ._finishers import without_finisher
+from ._keeper import look_for_dropped
 from ._lent import run_ready_callbacks
 from ._listeners import listeners
 from ._queue import queues
@@ -27,6 +30,7 @@ from ._waiting import SLICE
 _GRACE = 1.0
 # How long nothing must change before work counts as stuck.
 _SETTLE = 0.05
+_FIRST_PAUSE = 0.001
 
 _has_failed = False
 
@@ -53,6 +57,9 @@ def _after_threads_are_joined() -> None:
         while stuck := _finish(patience):
             if causes := _causes(stuck, cancelled):
                 patience = _SETTLE
+            elif _abandon(each for each in stuck.wanted & cancelled if stuck.is_open(each)):
+                patience = _SETTLE
+                continue
             elif patience < _GRACE:
                 patience = _GRACE  # It may be a circular wait, or only a slow machine.
                 continue
@@ -88,26 +95,48 @@ def _is_goal(record: Record) -> bool:
 
 def _surveys(is_goal: Callable[[Record], bool]) -> Iterator[Survey]:
     delays: dict[int, float] = {}
-    pause = 0.001
+    pause = _FIRST_PAUSE
     while True:
         began = time.thread_time()
-        yield Survey(is_goal, delays)
+        survey = Survey(is_goal, delays)
+        if _end_what_has_no_finisher(survey):
+            pause = _FIRST_PAUSE  # The next in its slot may be no better.
+        yield survey
         # Surveys of a long backlog must leave the work most of the GIL.
         time.sleep(max(pause, 4 * (time.thread_time() - began)))
         pause = min(2 * pause, SLICE / 2)
 
 
+def _end_what_has_no_finisher(survey: Survey) -> bool:
+    if not (orphans := without_finisher(survey.handed_over)):
+        if survey.handed_over:
+            look_for_dropped(is_wanted=True)
+        return False
+    # The cancel handler is given a finisher, so only a later look can tell that it is lost too.
+    unhandled = [each for each in orphans if not (each.attempt and each.attempt.has_handler)]
+    was_cancelled = [each for each in unhandled if c.op_is_cancelled(each.handle)]
+    fresh = [each for each in orphans if not c.op_is_cancelled(each.handle)]
+    for record in fresh:
+        c.op_cancel(record.handle)
+    return _abandon(was_cancelled) or bool(fresh)
+
+
 def _finish(patience: float) -> Survey | None:
     """Waits for the goals. If they get stuck, it returns what it saw last."""
-    seen: dict[Record, int] = {}
+    seen: object = None
     changed = time.monotonic()
     for survey in _surveys(_is_goal):
         is_ending = not _has_failed and not all(map(is_background, survey.ending))
         if not (survey.wanted or is_ending):
             break
+        if (is_ending and survey.sleepers is None) or any(map(survey.is_busy, survey.wanted)):
+            seen = None
+            continue
         previous = seen
-        seen = {each: survey.states[each] for each in survey.wanted if not each.repeats}
-        if is_ending or seen != previous or any(map(survey.is_busy, survey.wanted)):
+        progress = {each: survey.states[each] for each in survey.wanted if not each.repeats}
+        is_up_to_threads = is_ending or any(map(survey.is_open, progress))
+        seen = progress, is_up_to_threads and survey.sleepers
+        if seen != previous:
             changed = time.monotonic()
         elif time.monotonic() - changed >= patience:
             return survey
@@ -118,9 +147,21 @@ def _causes(survey: Survey, cancelled: set[Record]) -> list[Record]:
     """What keeps the goals from going on."""
     left = [each for each, state in survey.states.items() if state > State.CREATED]
     left = [each for each in left if each not in cancelled]
-    return [each for each in left if is_background(each)] or [
-        each for each in left if each in survey.wanted and survey.is_stranded(each)
-    ]
+    wanted = [each for each in left if each in survey.wanted]
+    return (
+        [each for each in left if is_background(each)]
+        or [each for each in wanted if survey.is_stranded(each)]
+        or [each for each in wanted if survey.is_open(each) and not each.awaited]
+    )
+
+
+def _abandon(doomed: Iterable[Record]) -> bool:
+    """Ends the attempts that a cancel did not, for the work behind them. False if there is none."""
+    attempts = [attempt for each in doomed if (attempt := each.attempt) and not attempt.is_over]
+    attempts = [each for each in attempts if each.is_handed_over or each.future or each.waker]
+    for attempt in attempts:
+        abandon(attempt)
+    return any(each.is_over for each in attempts)
 
 
 def _cancel(doomed: Iterable[Record]) -> None:
@@ -172,6 +213,7 @@ def _forget_the_parent() -> None:
     _process.was_forked = True
     queues.clear()
     states.clear()
+    _tools.workers.clear()
     _executor.forget_all()
 
 

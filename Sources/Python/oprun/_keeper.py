@@ -107,12 +107,12 @@ _depended_on: set[_Link] = set()  # The open keepers of operations that have dep
 _next_look = 0.0
 
 
-def look_for_dropped() -> None:
+def look_for_dropped(is_wanted: bool = False) -> None:
     """A program that only waits allocates nothing, so the collector would never run by itself."""
     global _next_look
     if (now := time.monotonic()) < _next_look or not gc.isenabled():
         return
-    if any(link.has_calls() for link in list(_depended_on)):
+    if is_wanted or any(link.has_calls() for link in list(_depended_on)):
         before = time.thread_time()
         gc.collect()
         _next_look = now + max(1.0, 50 * (time.thread_time() - before))

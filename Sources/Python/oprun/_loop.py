@@ -14,7 +14,7 @@ from ._errors import Code, check, created, refusal
 from ._lent import LentQueue
 from ._queue import QueueOptions, Stats, queues
 from ._queue_state import LentState
-from ._waiting import SLICE
+from ._waiting import SLICE, for_ever
 from ._waker import waker_of
 
 _BUDGET_MS = 5  # How long one drain may keep its caller from other matters.
@@ -121,10 +121,14 @@ class Loop(LentQueue):
 
 def _drain_or_sleep(loop: int, timeout_ms: int) -> int:
     """Unlike oprun_loop_run, it sleeps in Python, where a daemon thread can safely be ended."""
-    timeout_ms = INT32[-1] if timeout_ms == c.FOREVER else min(timeout_ms, INT32[-1])
-    code = _interrupts.host(c.loop_drain, loop, min(timeout_ms, _BUDGET_MS))
+    is_timed = timeout_ms != c.FOREVER
+    budget_ms = min(timeout_ms, _BUDGET_MS) if is_timed else _BUDGET_MS
+    code = _interrupts.host(c.loop_drain, loop, budget_ms)
     if (code := code or c.queue_wait(loop, 0)) == Code.NOT_FINISHED:
         poller = select.poll()
         poller.register(c.loop_fd(loop), select.POLLIN)
-        poller.poll(timeout_ms)
+        if is_timed:
+            poller.poll(min(timeout_ms, INT32[-1]))
+        else:
+            for_ever(poller.poll)
     return code

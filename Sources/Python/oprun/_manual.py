@@ -1,25 +1,44 @@
 """Operations that the program finishes by hand."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import CoroutineType
-from typing import Any, TypeVar, Unpack, overload
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from . import _library as c
 from . import _process
 from ._arguments import require_callable, require_exception
-from ._attempt import open_attempt
+from ._attempt import Attempt, open_attempt
 from ._bodies import UNFINISHED
 from ._delegation import finish_with
 from ._errors import Code, succeeded
+from ._finishers import finishers
 from ._interrupts import interruptible
+from ._keeper import Call
 from ._operation import Operation, Options, handle_of
+from ._record import Record
 
 T = TypeVar("T")
 
 
 class _Manual(Operation[T]):
     __slots__ = ()
+
+    def _adopt(self, handle: int, call: Call | None, kind: type[Record] = Record) -> None:
+        super()._adopt(handle, call, kind)
+        finishers[id(self)] = self._record
+
+    @classmethod
+    def _refer(cls, record: Record, attempt: Attempt | None = None) -> Self:
+        operation = super()._refer(record, attempt)
+        finishers[id(operation)] = record
+        return operation
+
+    def __del__(self, is_finalizing: c.Int = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            finishers.pop(id(self), None)
+            super().__del__()
 
     @overload
     def finish(self) -> bool: ...

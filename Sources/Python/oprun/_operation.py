@@ -121,6 +121,7 @@ class Operation(Outcome[T_co]):
             self.set_priority(priority)
         if key is not None:
             check(c.op_set_key(self._handle, _arguments.name(key, "a key")))
+            self._record.key = key
         if delay:
             check(c.op_set_delay(self._handle, milliseconds(delay, "delay")))
             self._record.delay = delay

@@ -33,13 +33,27 @@ os.register_at_fork(after_in_child=_publishing._at_fork_reinit)  # type: ignore[
 
 
 class Record(Holder):
-    __slots__ = (
-        "_exceptions", "attempt", "completions", "delay", "delegate", "delegator", "dependencies",
-        "exception", "failures", "handle", "has_timeout", "is_daemon", "is_promise", "is_shielded",
-        "kind", "lock", "own_completions", "parent", "queue", "repeats", "result", "retry",
-        "starts", "succeeded", "waker",
-    )  # fmt: skip
+    """Most fields keep their defaults, which cost nothing to set up."""
+
     is_compound = False
+    width = 0  # Of a compound.
+    retry: tuple[Context, _retry.Retry] | None = None  # Only one that looks at exceptions.
+    parent: Record | None = None
+    dependencies: list[tuple[Record, bool]] | None = None  # True for those it needs.
+
+    delegate: Record | None = None  # What this attempt ends with.
+    delegator: Record | None = None
+
+    exception: BaseException | None = None  # Made when it is first asked for.
+    _exceptions: list[object] | None = None
+    failures: list[object] | None = None  # Those of them that the next attempt outdates.
+    completions: set[int] | None = None  # The keys of those that are due.
+
+    # What the exit must know.
+    is_promise = is_shielded = is_daemon = repeats = has_timeout = False
+    delay = 0.0
+    key: str | None = None
+    awaited = 0  # The handle for which its body is in a wait without a time limit.
 
     def __init__(self, handle: int, kind: type[Any], call: Call | None, waker: Waker | None):
         self.handle = handle
@@ -47,29 +61,13 @@ class Record(Holder):
         self.call = call
         self.link = None
         self.waker = waker  # Of the event loop for an awaitable that the body may give.
-        self.retry: tuple[Context, _retry.Retry] | None = None  # Only one that looks at exceptions.
         self.queue: QueueState | None = None
-        self.parent: Record | None = None
-        self.dependencies: list[tuple[Record, bool]] | None = None  # True for those it needs.
-
         self.starts = 0
         self.attempt: Attempt | None = None  # Only while it is open, and if anything needs it.
         self.lock: RLock | None = None
-        self.delegate: Record | None = None  # What this attempt ends with.
-        self.delegator: Record | None = None
-
         self.succeeded: bool | None = None  # None until it has ended.
         self.result: Any = None
-        self.exception: BaseException | None = None  # Made when it is first asked for.
-        self._exceptions: list[object] | None = None
-        self.failures: list[object] | None = None  # Those of them that the next attempt outdates.
-        self.completions: set[int] | None = None  # The keys of those that are due.
-        self.own_completions: set[int] | None = None  # Those of them that have no `on`.
-
-        # What the exit must know.
-        self.is_promise = self.is_shielded = self.is_daemon = False
-        self.repeats = self.has_timeout = False
-        self.delay = 0.0
+        self.own_completions: set[int] | None = None  # Those of `completions` that have no `on`.
 
     def publish(self, field: str, value: T) -> T:
         """Sets a field that is None. Returns its value, which may be another thread's."""

@@ -15,6 +15,7 @@ class _Thread(threading.local):
 
 
 thread = _Thread()
+workers: dict[int, int] = {}  # From Python's identifier of each to the kernel's.
 were_used = False
 
 

@@ -5,12 +5,16 @@ import math
 import sys
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from . import _keeper, _process
 from . import _library as c
 from ._arguments import milliseconds
 from ._errors import Code
 from ._interrupts import is_main_thread, raise_deferred
+from ._record import records
+
+T = TypeVar("T")
 
 # Python runs signal handlers only between calls, so no call may hold the main thread for longer.
 SLICE = 0.05
@@ -31,7 +35,7 @@ def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) ->
         left = max(timeout, 0)
         deadline, slice_ms = time.monotonic() + left, milliseconds(min(left, SLICE), "timeout")
     while True:
-        code = call(handle, slice_ms)
+        code = _without_limit(call, handle) if slice_ms == c.FOREVER else call(handle, slice_ms)
         raise_deferred()
         if code != Code.NOT_FINISHED or (left := deadline - time.monotonic()) <= 0:
             return code
@@ -44,6 +48,21 @@ def wait(call: Callable[[int, int], int], handle: int, timeout: float | None) ->
             slice_ms = c.FOREVER
         else:
             slice_ms = milliseconds(left, "timeout")
+
+
+def for_ever(call: Callable[..., T], *arguments: int) -> T:
+    """A thread whose innermost frame is this one goes on only when the runtime has work for it."""
+    return call(*arguments)
+
+
+def _without_limit(call: Callable[[int, int], int], handle: int) -> int:
+    if (waiter := records.get(c.op_current())) is None:
+        return for_ever(call, handle, c.FOREVER)
+    waiter.awaited = handle
+    try:
+        return for_ever(call, handle, c.FOREVER)
+    finally:
+        waiter.awaited = 0
 
 
 def _should_help() -> bool:

@@ -1,6 +1,7 @@
 """Settings of the pool of workers, which plain queues share."""
 
 import ctypes
+import threading
 from collections.abc import Callable
 
 from . import _interrupts, _process, _tools, _waiting
@@ -95,9 +96,15 @@ _ALREADY_LOCKED = 0
 def _adopt_worker() -> None:
     ctypes.pythonapi.PyGILState_Ensure()
     _tools.thread.is_worker = True
+    _tools.workers[threading.get_ident()] = threading.get_native_id()
 
 
-add_hooks(_adopt_worker, lambda: ctypes.pythonapi.PyGILState_Release(_ALREADY_LOCKED))
+def _dismiss_worker() -> None:
+    _tools.workers.pop(threading.get_ident(), None)
+    ctypes.pythonapi.PyGILState_Release(_ALREADY_LOCKED)
+
+
+add_hooks(_adopt_worker, _dismiss_worker)
 
 
 def _remove_all_hooks() -> None:
