@@ -8,8 +8,8 @@ from typing import Any
 from . import _library as c
 from ._record import Record
 
-# The record of each AsyncOperation and Promise object that is alive, by the object's identity.
-finishers: dict[int, Record] = {}
+# The handle of each AsyncOperation and Promise object that is alive, by the object's identity.
+finishers: dict[int, int] = {}
 
 
 class WeakFuture(weakref.ref[concurrent.futures.Future[Any]]):
@@ -39,6 +39,8 @@ def without_finisher(handed: list[Record]) -> list[Record]:
     def has_one(record: Record) -> bool:
         if type(future := record.attempt and record.attempt.future) is WeakFuture:
             return future() is not None
-        return record in kept or bool(record.queue and c.op_name(record.handle))  # For `find`.
+        return record.handle in kept or bool(
+            record.queue and c.op_name(record.handle)
+        )  # For `find`.
 
     return [each for each in handed if not has_one(each)]

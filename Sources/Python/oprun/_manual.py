@@ -27,12 +27,12 @@ class _Manual(Operation[T]):
 
     def _adopt(self, handle: int, call: Call | None, kind: type[Record] = Record) -> None:
         super()._adopt(handle, call, kind)
-        finishers[id(self)] = self._record
+        finishers[id(self)] = handle
 
     @classmethod
     def _refer(cls, record: Record, attempt: Attempt | None = None) -> Self:
         operation = super()._refer(record, attempt)
-        finishers[id(operation)] = record
+        finishers[id(operation)] = record.handle
         return operation
 
     def __del__(self, is_finalizing: c.Int = sys.is_finalizing) -> None:
