@@ -10,7 +10,7 @@ public enum Pool {
   @available(*, noasync)
   @discardableResult
   public static func shutdown(timeout: Duration? = nil) throws(Refusal) -> Bool {
-    try isInTime(oprun_shutdown(milliseconds(timeout)))
+    try isInTime(BlockingCall.make(for: .shutdown, within: timeout, oprun_shutdown))
   }
 
   /// From 1 to 512, which is the default.

@@ -18,8 +18,10 @@ extension Op {
   /// either ends both as cancelled. Throws `Refusal.alreadyAdded` if the operation has started or
   /// is wrapped already.
   public static func running<Wrapped: Operation>(
-    _ operation: Wrapped, output: @escaping @Sendable (Wrapped) throws -> Value
+    _ operation: Wrapped, output: sending @escaping (Wrapped) throws -> Value
   ) throws(Refusal) -> Op<Value> {
+    // It is called once at most.
+    nonisolated(unsafe) let output = output
     let runner = try Runner(operation)
     return try runner.makeOp { try output(operation) }
       .onComplete { runner.opEnded(with: $0) }

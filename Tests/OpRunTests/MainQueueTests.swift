@@ -71,12 +71,31 @@ final class MainQueueTests {
     #expect(log == ["inherited", "marked", "attempt 1", "finisher"])
   }
 
+  @Test func markedClosuresOfSubmitAndDelegatingRunOnTheMainActor() async throws {
+    try queue.submit { @MainActor in self.note("body") }
+    try queue.submit { () async in note("async") }
+    try queue.submit({ "bare" }, completion: { @MainActor in _ = $0.map(self.note) })
+    try queue.submit({ "\($0.number)" }, completion: { @MainActor in _ = $0.map(self.note) })
+    let op = Op<Void>.delegating { @MainActor _ in
+      self.note("delegating")
+      return Op()
+    }
+    try queue.add(op)
+    try await queue.whenIdle().value
+    try await Queue.main.whenIdle().value
+    #expect(log.sorted() == ["1", "async", "bare", "body", "delegating"])
+  }
+
   /// Each wait blocks the main actor, so it would never end if the closure needed that.
   @Test func synchronousAndConcurrentClosuresStayOffTheMainActor() throws {
     let op = Op { Queue.current }
     let seen = Log<Queue?>()
     try op.onComplete { _ in seen.append(Queue.current) }
     #expect(try queue.add(op).wait() == queue && seen.entries == [queue])
+    try queue.submit { seen.append(Queue.current) }
+    try queue.submit({ Queue.current }, completion: { _ in seen.append(Queue.current) })
+    try queue.submit({ _ in seen.append(Queue.current) }, completion: { _ in })
+    #expect(try queue.wait() && seen.entries == [queue, queue, queue, queue])
     try queue.spawn { @concurrent in await Task.yield() }.wait()
     #expect(try queue.wait())
   }

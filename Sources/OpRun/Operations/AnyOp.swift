@@ -36,8 +36,6 @@ public class AnyOp: @unchecked Sendable {
   final func call(_ function: (OpaquePointer) -> oprun_code) throws(Refusal) {
     try check(withHandle(function))
   }
-
-  final var needsMainActor: Bool { job?.needsMainActor == true }
 }
 
 // MARK: Before it is added
@@ -55,6 +53,7 @@ extension AnyOp {
   @discardableResult
   public func needs(_ dependency: AnyOp) throws(Refusal) -> Self {
     try call { op in dependency.withHandle { oprun_op_needs(op, $0) } }
+    ActorWork.noteAwaited(dependency.handle)
     return self
   }
 
@@ -62,6 +61,7 @@ extension AnyOp {
   @discardableResult
   public func follows(_ dependency: AnyOp) throws(Refusal) -> Self {
     try call { op in dependency.withHandle { oprun_op_follows(op, $0) } }
+    ActorWork.noteAwaited(dependency.handle)
     return self
   }
 

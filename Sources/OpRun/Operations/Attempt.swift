@@ -36,4 +36,13 @@ public struct Attempt: Sendable {
   public func onCancel(_ handler: sending (() -> Void)?) throws(Refusal) {
     try state.setHandler(handler)
   }
+
+  /// An `async` handler runs as an `async` completion does, so it may outlast the attempt.
+  public func onCancel(
+    @_inheritActorContext @_implicitSelfCapture
+    _ handler: sending @escaping @isolated(any) () async -> Void
+  ) throws(Refusal) {
+    let relay = relaying { (_: Void) in await handler() }
+    try state.setHandler { relay(()) }
+  }
 }

@@ -40,6 +40,7 @@ private final class Waiter: Sendable {
   private let fields = Mutex(Fields())
 
   func wait(for operation: AnyOp) async throws {
+    ActorWork.noteAwaited(operation.handle)
     let context = Unmanaged.passRetained(self)
     let wake: oprun_completion_fn = {
       Unmanaged<Waiter>.fromOpaque($2!).takeRetainedValue().resume(with: .success(()))

@@ -40,6 +40,15 @@ extension AnyOp {
     return self
   }
 
+  /// An `async` observer runs as an `async` completion does, and still gets one event at a time.
+  @discardableResult
+  public func observe(
+    @_inheritActorContext @_implicitSelfCapture
+    _ observer: sending @escaping @isolated(any) (Event) async -> Void
+  ) throws(Refusal) -> Self {
+    try observe(on: nil, relaying(to: observer))
+  }
+
   /// The same events as a sequence. Leaving it early does not cancel the operation.
   public func events() throws(Refusal) -> AsyncStream<Event> {
     let (stream, continuation) = AsyncStream<Event>.makeStream()

@@ -34,6 +34,7 @@ func finish<Value>(_ op: OpaquePointer?, with outcome: Result<Value, any Error>)
 func finish<Value>(_ op: OpaquePointer?, with other: Op<Value>) -> Bool {
   do {
     try other.call { oprun_op_finish_with(op, $0) }
+    ActorWork.noteAwaited(other.handle)
     (other as? Promise<Value>)?.isDelegate.store(true, ordering: .relaxed)
     return true
   } catch {

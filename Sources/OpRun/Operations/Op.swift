@@ -1,8 +1,8 @@
 import COpRun
-import Dispatch
 
-// The overloads for bodies follow one plan, here and in `Queue`:
-// - A synchronous body is nonisolated, since it runs on a thread of its queue.
+// The overloads for closures follow one plan, here and elsewhere:
+// - A synchronous body is nonisolated, since it runs on a thread of its queue. It must not inherit:
+//   in a `@MainActor` type every closure would, also one that touches no state and only blocks.
 // - An `async` body inherits its creator's actor, as the closure of a `Task` does.
 // - A synchronous body that is marked `@MainActor` runs as an `async` one. It needs an overload,
 //   or the compiler would choose the first kind and then reject the closure.
@@ -37,7 +37,7 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
     _ body: sending @escaping @isolated(any) (Attempt) async throws -> Value
   ) {
     nonisolated(unsafe) let body = body
-    let job = TaskJob(isolation: body.isolation, takesAttempt: true) { _, op, attempt in
+    let job = TaskJob(isolation: body.isolation, form: .withAttempt) { _, op, attempt in
       try store(await body(attempt!), in: op)
     }
     self.init(job)
@@ -49,7 +49,7 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
     _ body: sending @escaping @isolated(any) () async throws -> Value
   ) {
     nonisolated(unsafe) let body = body
-    let job = TaskJob(isolation: body.isolation, takesAttempt: false) { _, op, _ in
+    let job = TaskJob(isolation: body.isolation, form: .bare) { _, op, _ in
       try store(await body(), in: op)
     }
     self.init(job)
@@ -80,14 +80,18 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
     return Op(owning: makeAsyncOperation(job))
   }
 
+  public static func withFinisher(
+    @_inheritActorContext @_implicitSelfCapture
+    _ body: sending @escaping @isolated(any) (Finisher<Value>) async throws -> Void
+  ) -> Op<Value> {
+    nonisolated(unsafe) let body = body
+    return inTask(on: body.isolation) { _, finisher in try await body(finisher) }
+  }
+
   public static func withFinisher(_ body: @escaping @MainActor (Finisher<Value>) throws -> Void)
     -> Op<Value>
   {
-    withFinisher { @Sendable finisher in
-      DispatchQueue.main.async {
-        do { try body(finisher) } catch { finisher.finish(with: .failure(error)) }
-      }
-    }
+    inTask(on: MainActor.shared) { _, finisher in try await body(finisher) }
   }
 
   /// An operation whose attempt ends as the operation that `body` returns does. If that has not
@@ -101,5 +105,30 @@ public class Op<Value: Sendable>: AnyOp, @unchecked Sendable {
       finish(attempt.state.op, with: try body(attempt))
     }
     return Op(owning: makePlainOperation(Box.make(job)))
+  }
+
+  public static func delegating(
+    @_inheritActorContext @_implicitSelfCapture
+    _ body: sending @escaping @isolated(any) (Attempt) async throws -> Op<Value>
+  ) -> Op<Value> {
+    nonisolated(unsafe) let body = body
+    return inTask(on: body.isolation) { $1.finish(delegatingTo: try await body($1.attempt)) }
+  }
+
+  public static func delegating(_ body: @escaping @MainActor (Attempt) throws -> Op<Value>)
+    -> Op<Value>
+  {
+    inTask(on: MainActor.shared) { $1.finish(delegatingTo: try await body($1.attempt)) }
+  }
+
+  private static func inTask(
+    on actor: (any Actor)?,
+    _ body: @escaping @Sendable (isolated (any Actor)?, Finisher<Value>) async throws -> Void
+  ) -> Op<Value> {
+    let job = TaskJob(isolation: actor, form: .withFinisher) { actor, _, attempt in
+      let finisher = Finisher<Value>(attempt!)
+      do { try await body(actor, finisher) } catch { finisher.finish(with: .failure(error)) }
+    }
+    return Op(job)
   }
 }

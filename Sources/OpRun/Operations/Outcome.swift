@@ -15,6 +15,16 @@ extension Op {
     return self
   }
 
+  /// An `async` completion runs exactly once too, in a task that inherits the caller's actor,
+  /// task-locals and priority. Nothing waits for that task.
+  @discardableResult
+  public func onComplete(
+    @_inheritActorContext @_implicitSelfCapture
+    _ completion: sending @escaping @isolated(any) (Result<Value, any Error>) async -> Void
+  ) throws(Refusal) -> Self {
+    try onComplete(on: nil, relaying(to: completion))
+  }
+
   /// Waits for the end. Cancelling the waiting task cancels the operation. The wait then goes on
   /// until the operation has ended, and throws `CancellationError` unless the cancel came too late.
   @inlinable
@@ -45,9 +55,9 @@ extension Op {
   @available(*, noasync, message: "await `value` instead")
   @discardableResult
   public func wait(timeout: Duration? = nil) throws -> Value {
-    let timeout = try milliseconds(timeout)
-    let code = MainQueue.guardWait(timeout, needsMainActor: needsMainActor && state != .finished) {
-      withHandle { oprun_op_wait($0, timeout) }
+    let code = try BlockingCall.make(for: .end(of: handle), within: timeout) {
+      time in
+      withHandle { oprun_op_wait($0, time) }
     }
     if code != OPRUN_E_FAILED { try check(code) }
     return try get()

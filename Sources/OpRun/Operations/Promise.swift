@@ -9,20 +9,31 @@ public final class Promise<Value: Sendable>: Op<Value>, @unchecked Sendable {
   /// An operation that delegates to it keeps a reference, so the runtime would never abandon it.
   let isDelegate = Atomic(false)
 
-  public init() { super.init(owning: allocated(oprun_op_create_promise())) }
+  public init() {
+    super.init(owning: allocated(oprun_op_create_promise()))
+    ActorWork.changeOpenEnds(by: 1)
+  }
 
   deinit {
     if isDelegate.load(ordering: .relaxed) { finish(with: .failure(OpError.abandoned)) }
+    _ = use()
   }
 
   /// False if it is too late.
   @discardableResult
   public func finish(with outcome: Result<Value, any Error>) -> Bool {
-    !isUsed.exchange(true, ordering: .relaxed) && withHandle { OpRun.finish($0, with: outcome) }
+    use() && withHandle { OpRun.finish($0, with: outcome) }
   }
 
   /// From 0 to 1.
   public func setProgress(_ fraction: Double) throws(Refusal) {
     try call { oprun_op_set_progress($0, fraction) }
+  }
+
+  /// True for the first caller.
+  private func use() -> Bool {
+    guard !isUsed.exchange(true, ordering: .relaxed) else { return false }
+    ActorWork.changeOpenEnds(by: -1)
+    return true
   }
 }

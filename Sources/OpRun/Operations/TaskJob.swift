@@ -11,10 +11,18 @@ final class TaskJob: @unchecked Sendable {
   @usableFromInline
   typealias Body = (isolated (any Actor)?, OpaquePointer?, Attempt?) async throws -> Void
 
-  let needsMainActor: Bool
+  @usableFromInline
+  enum Form {
+    case bare
+    case withAttempt
+    /// The body hands its attempt to a finisher, which may end it before or after the return.
+    case withFinisher
+  }
+
   /// Whether another run may follow a success.
   let repeats = Atomic(false)
-  private let takesAttempt: Bool
+  private let form: Form
+  private let work: ActorWork?
 
   // The operation's attempts and its completion use these one after another, and each waits for
   // the cancel handler of the attempt before it.
@@ -26,11 +34,11 @@ final class TaskJob: @unchecked Sendable {
   private var next: HeldTask?
 
   @usableFromInline
-  init(isolation: (any Actor)?, takesAttempt: Bool, body: @escaping Body) {
+  init(isolation: (any Actor)?, form: Form, body: @escaping Body) {
     self.body = body
     self.isolation = isolation
-    self.takesAttempt = takesAttempt
-    needsMainActor = isolation === MainActor.shared
+    self.form = form
+    work = isolation.map(ActorWork.init)
     next = makeTask()
   }
 
@@ -38,9 +46,11 @@ final class TaskJob: @unchecked Sendable {
   func makeOperation() -> OpaquePointer {
     let context = Unmanaged.passRetained(self).toOpaque()
     let start: oprun_fn = { Unmanaged<TaskJob>.fromOpaque($1!).takeUnretainedValue().start($0) }
-    return completing(oprun_op_create_async(start, context), context: context) { _, _, context in
-      Unmanaged<TaskJob>.fromOpaque(context!).takeRetainedValue().tearDown()
+    let op = completing(oprun_op_create_async(start, context), context: context) { op, _, context in
+      Unmanaged<TaskJob>.fromOpaque(context!).takeRetainedValue().tearDown(op)
     }
+    work?.insert(op)
+    return op
   }
 
   private func makeTask() -> HeldTask {
@@ -52,15 +62,21 @@ final class TaskJob: @unchecked Sendable {
     let held = next.take() ?? makeTask()
     self.op = op
     task = held.task
-    attempt = takesAttempt ? AttemptState(of: op) : nil
+    attempt = form == .bare ? nil : AttemptState(of: op)
+    if work != nil { ActorWork.taskStarted(of: op!) }
     let cancel: oprun_fn = { Unmanaged<TaskJob>.fromOpaque($1!).takeUnretainedValue().cancel() }
     oprun_op_on_cancel(op, cancel, Unmanaged.passUnretained(self).toOpaque())
     held.start()
   }
 
   private func run(on actor: isolated (any Actor)?) async {
+    let op = op
+    if work != nil { ActorWork.taskArrived(of: op!) }
+    defer { if work != nil { ActorWork.taskEnded(of: op!) } }
+    if form == .withFinisher { next = makeTask() }
     var failure: (any Error)?
     do { try await body!(actor, op, attempt.map(Attempt.init)) } catch { failure = error }
+    if form == .withFinisher { return }
     if failure != nil || repeats.load(ordering: .relaxed) { next = makeTask() }
     attempt?.end()
     finish(op, throwing: failure)
@@ -72,7 +88,8 @@ final class TaskJob: @unchecked Sendable {
     task?.cancel()
   }
 
-  private func tearDown() {
+  private func tearDown(_ op: OpaquePointer?) {
+    if work != nil { ActorWork.remove(op!) }
     (body, isolation, attempt, task) = (nil, nil, nil, nil)
     // With no body, a task that was not needed ends at once.
     next.take()?.start()

@@ -6,7 +6,6 @@ extension Queue {
   @discardableResult
   public func add<Operation: AnyOp>(_ operation: Operation) throws(Refusal) -> Operation {
     try call { queue in operation.withHandle { oprun_queue_add(queue, $0) } }
-    mainActorWork.note(operation)
     return operation
   }
 
@@ -23,7 +22,7 @@ extension Queue {
   @discardableResult
   public func addBarrier<Operation: AnyOp>(_ operation: Operation) throws(Refusal) -> Operation {
     try call { queue in operation.withHandle { oprun_queue_add_barrier(queue, $0) } }
-    mainActorWork.note(operation)
+    ActorWork.note(operation.handle, follows: handle)
     return operation
   }
 
@@ -48,12 +47,41 @@ extension Queue {
     try submit(fullJob: Box.make(FullJob(PlainJob(body), completion: completion)), on: queue)
   }
 
+  /// An `async` completion runs as one that is given to `onComplete` does.
+  public func submit<Value: Sendable>(
+    _ body: sending @escaping (Attempt) throws -> Value,
+    @_inheritActorContext @_implicitSelfCapture
+    completion: sending @escaping @isolated(any) (Result<Value, any Error>) async -> Void
+  ) throws(Refusal) {
+    try submit(completingOn: nil, body, completion: relaying(to: completion))
+  }
+
+  public func submit<Value: Sendable>(
+    _ body: sending @escaping () throws -> Value,
+    @_inheritActorContext @_implicitSelfCapture
+    completion: sending @escaping @isolated(any) (Result<Value, any Error>) async -> Void
+  ) throws(Refusal) {
+    try submit(completingOn: nil, body, completion: relaying(to: completion))
+  }
+
   /// Without a completion nobody would hear of an error, so this body cannot throw.
   @_disfavoredOverload
   public func submit(_ body: sending @escaping () -> Void) throws(Refusal) {
     try handOver(Box.make(SilentJob(body: body))) { job in
       withHandle { oprun_queue_submit($0, runSilentJob, nil, freeJob, job) }
     }
+  }
+
+  public func submit(
+    @_inheritActorContext @_implicitSelfCapture
+    _ body: sending @escaping @isolated(any) () async -> Void
+  ) throws(Refusal) {
+    try add(Op(body))
+  }
+
+  @_disfavoredOverload
+  public func submit(_ body: @escaping @MainActor () -> Void) throws(Refusal) {
+    try add(Op { @MainActor () async in body() })
   }
 
   @usableFromInline
@@ -117,7 +145,8 @@ extension Queue {
     let inFlight = withHandle { queue in
       operation.withHandle { oprun_queue_add_unique(queue, $0, policy.rawValue) }
     }
-    if inFlight == operation.handle { mainActorWork.note(operation) }
+    // It follows any namesake that is still ending.
+    for dependency in operation.dependencies { ActorWork.noteAwaited(dependency.handle) }
     return Op(owning: try check(inFlight))
   }
 }

@@ -15,6 +15,6 @@ public final class HostedQueue: Queue, @unchecked Sendable {
   @available(*, noasync)
   @discardableResult
   public func serve(timeout: Duration? = nil) throws(Refusal) -> Bool {
-    try finishes(within: timeout, oprun_queue_serve)
+    try reaches(.progress(of: handle), within: timeout, oprun_queue_serve)
   }
 }

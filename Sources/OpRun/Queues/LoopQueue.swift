@@ -19,13 +19,14 @@ public final class LoopQueue: Queue, @unchecked Sendable {
 
   /// Runs callbacks until none is ready or the budget is spent, and never blocks.
   public func drain(budget: Duration? = nil) throws(Refusal) {
-    _ = try finishes(within: budget, oprun_loop_drain)
+    let budget = try milliseconds(budget)
+    _ = try isInTime(withHandle { oprun_loop_drain($0, budget) })
   }
 
   /// Drains and sleeps until the loop has no work and no callback due. False if the time ran out.
   @available(*, noasync)
   @discardableResult
   public func run(timeout: Duration? = nil) throws(Refusal) -> Bool {
-    try finishes(within: timeout, oprun_loop_run)
+    try reaches(.progress(of: handle), within: timeout, oprun_loop_run)
   }
 }

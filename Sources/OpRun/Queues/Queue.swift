@@ -7,7 +7,6 @@ import Dispatch
 public class Queue: @unchecked Sendable {
   /// The `oprun_queue *`, valid while this object lives.
   public final let handle: OpaquePointer
-  final let mainActorWork = MainActorWork()
 
   init(owning handle: OpaquePointer) { self.handle = handle }
 
@@ -54,12 +53,15 @@ public class Queue: @unchecked Sendable {
     try check(withHandle(function))
   }
 
-  /// Calls a C function that takes a time. False if the time ran out.
-  final func finishes(
-    within time: Duration?, _ function: (OpaquePointer?, Int64) -> oprun_code
+  /// Calls a C function that blocks for up to a time. False if the time ran out.
+  final func reaches(
+    _ goal: BlockingCall.Goal, within time: Duration?,
+    _ function: (OpaquePointer?, Int64) -> oprun_code
   ) throws(Refusal) -> Bool {
-    let time = try milliseconds(time)
-    return try isInTime(withHandle { function($0, time) })
+    try isInTime(
+      BlockingCall.make(for: goal, within: time) { time in
+        withHandle { function($0, time) }
+      })
   }
 }
 
@@ -124,30 +126,26 @@ extension Queue {
   @available(*, noasync, message: "await `whenIdle().value` instead")
   @discardableResult
   public func wait(timeout: Duration? = nil) throws(Refusal) -> Bool {
-    try finishes(within: timeout) { queue, time in
-      MainQueue.guardWait(time, needsMainActor: mainActorWork.isUnfinished) {
-        oprun_queue_wait(queue, time)
-      }
-    }
+    try reaches(.idleness(of: handle), within: timeout, oprun_queue_wait)
   }
 
   /// Blocks until the count is below the capacity. False if the time ran out.
   @available(*, noasync, message: "await `whenRoom().value` instead")
   @discardableResult
   public func waitForRoom(timeout: Duration? = nil) throws(Refusal) -> Bool {
-    try finishes(within: timeout) { queue, time in
-      MainQueue.guardWait(time, needsMainActor: false) { oprun_queue_wait_for_room(queue, time) }
-    }
+    try reaches(.progress(of: handle), within: timeout, oprun_queue_wait_for_room)
   }
 
   /// Ends when `wait` would return. Cancelling it leaves the queue alone.
-  public func whenIdle() throws(Refusal) -> Op<Void> {
-    Op(owning: try check(withHandle(oprun_queue_when_idle)))
-  }
+  public func whenIdle() throws(Refusal) -> Op<Void> { try promise(from: oprun_queue_when_idle) }
 
   /// Ends when `waitForRoom` would return, or fails with `Refusal.closed`.
-  public func whenRoom() throws(Refusal) -> Op<Void> {
-    Op(owning: try check(withHandle(oprun_queue_when_room)))
+  public func whenRoom() throws(Refusal) -> Op<Void> { try promise(from: oprun_queue_when_room) }
+
+  private func promise(from make: (OpaquePointer) -> OpaquePointer?) throws(Refusal) -> Op<Void> {
+    let promise = Op<Void>(owning: try check(withHandle(make)))
+    ActorWork.note(promise.handle, follows: handle)
+    return promise
   }
 }
 
@@ -159,6 +157,15 @@ extension Queue {
     public let waiting, ready, running: Int
     /// Since the queue was made.
     public let succeeded, failed, cancelled: Int
+
+    init(of queue: OpaquePointer) throws(Refusal) {
+      var stats = oprun_stats()
+      stats.size = UInt64(MemoryLayout<oprun_stats>.size)
+      try check(oprun_queue_stats(queue, &stats))
+      (waiting, ready, running) = (Int(stats.waiting), Int(stats.ready), Int(stats.running))
+      (succeeded, failed) = (Int(stats.succeeded), Int(stats.failed))
+      cancelled = Int(stats.cancelled)
+    }
   }
 
   /// The queue whose callback this thread is in.
@@ -170,12 +177,8 @@ extension Queue {
 
   /// Visits each unfinished operation.
   public func statistics() throws(Refusal) -> Statistics {
-    var stats = oprun_stats()
-    stats.size = UInt64(MemoryLayout<oprun_stats>.size)
-    try call { oprun_queue_stats($0, &stats) }
-    return Statistics(
-      waiting: Int(stats.waiting), ready: Int(stats.ready), running: Int(stats.running),
-      succeeded: Int(stats.succeeded), failed: Int(stats.failed), cancelled: Int(stats.cancelled))
+    defer { extendLifetime(self) }
+    return try Statistics(of: handle)
   }
 
   /// The latest operation of this name that is unfinished and not cancelled.

@@ -18,6 +18,28 @@ struct ThreadID: Equatable, @unchecked Sendable {
   static var current: ThreadID { ThreadID(thread: pthread_self()) }
 }
 
+struct ExecutorID: Equatable {
+  /// The first of an executor's two words, which is the address of its object.
+  private let object: UInt
+
+  /// The serial executor that this thread is in. `#isolation` would miss it in any helper function.
+  static var current: ExecutorID? {
+    guard let object = currentObject?(), object != 0 else { return nil }
+    return ExecutorID(object: object)
+  }
+
+  /// Part of Swift's stable ABI, with no public name. Nil if the runtime is linked statically.
+  private static let currentObject = unsafeBitCast(
+    dlsym(dlopen(nil, RTLD_LAZY), "swift_task_getCurrentExecutor"),
+    to: (@convention(c) () -> UInt)?.self)
+}
+
+extension ExecutorID {
+  init(_ executor: UnownedSerialExecutor) {
+    object = withUnsafeBytes(of: executor) { $0.load(as: UInt.self) }
+  }
+}
+
 /// A pointer that each thread has its own of.
 struct ThreadKey {
   private var key = pthread_key_t()

@@ -23,42 +23,30 @@ public final class MainQueue: Queue, @unchecked Sendable {
     Self.exists.store(true, ordering: .releasing)
   }
 
-  /// Makes a blocking wait refuse work that needs the main actor exactly when the caller is on it.
-  ///
-  /// The runtime goes by the loop's owner. But that is whichever thread made or last drained it,
-  /// which may since have gone on to other work.
-  static func guardWait(
-    _ timeout: Int64, needsMainActor: @autoclosure () -> Bool, _ wait: () -> oprun_code
-  ) -> oprun_code {
-    guard timeout != 0 else { return wait() }
-    if needsMainActor() && isOnMainQueue { return oprun_code(OPRUN_E_WOULD_DEADLOCK) }
-    guard exists.load(ordering: .acquiring) else { return wait() }
-    if isOnMainQueue {
-      oprun_loop_adopt(main.handle)
-      return wait()
-    }
-    let code = wait()
-    guard code == OPRUN_E_WOULD_DEADLOCK else { return code }
-    passToAnotherThread()
-    return wait()
-  }
+  /// `Queue.main`, unless nothing has used it yet.
+  static var made: MainQueue? { exists.load(ordering: .acquiring) ? main : nil }
 
-  private static func passToAnotherThread() {
+  var isIdle: Bool { oprun_queue_wait(handle, 0) == OPRUN_OK }
+  var needsDrain: Bool { isReadable(oprun_loop_fd(handle)) }
+
+  // The runtime refuses the loop's owner a wait for its work. But the owner is whichever thread
+  // made or last drained it, which may since have gone on to other work.
+
+  /// For a thread that blocks the main actor.
+  func adopt() { oprun_loop_adopt(handle) }
+
+  /// For a wait that leaves the main actor free.
+  static func asStranger(_ wait: () -> oprun_code) -> oprun_code {
+    let code = wait()
+    guard code == OPRUN_E_WOULD_DEADLOCK, let made else { return code }
     let adopted = DispatchSemaphore(value: 0)
     DispatchQueue(label: "oprun.main").async {
-      oprun_loop_adopt(main.handle)
+      made.adopt()
       adopted.signal()
     }
     adopted.wait()
+    return wait()
   }
-
-  private static var isOnMainQueue: Bool { DispatchQueue.getSpecific(key: mainQueueKey) != nil }
-
-  private static let mainQueueKey: DispatchSpecificKey<Bool> = {
-    let key = DispatchSpecificKey<Bool>()
-    DispatchQueue.main.setSpecific(key: key, value: true)
-    return key
-  }()
 }
 
 extension Queue {
@@ -69,8 +57,10 @@ extension Queue {
 // MARK: Closures that run on it are @MainActor
 
 extension MainQueue {
-  public func submit(_ body: @escaping @MainActor () -> Void) throws(Refusal) {
-    try (self as Queue).submit { MainActor.assumeIsolated(body) }
+  // These are generic only to differ from those of `Queue`, which an extension cannot override.
+
+  public func submit<Ignored>(_ body: @escaping @MainActor () -> Ignored) throws(Refusal) {
+    try (self as Queue).submit { MainActor.assumeIsolated { _ = body() } }
   }
 
   @inlinable
@@ -96,6 +86,23 @@ extension Queue {
     completion: @escaping @MainActor (Result<Value, any Error>) -> Void
   ) throws(Refusal) {
     try submit(completingOn: queue as Queue, body, completion: assumingMainActor(completion))
+  }
+
+  /// A completion that is marked `@MainActor` runs on `Queue.main`.
+  @_disfavoredOverload
+  public func submit<Value: Sendable>(
+    _ body: sending @escaping (Attempt) throws -> Value,
+    completion: @escaping @MainActor (Result<Value, any Error>) -> Void
+  ) throws(Refusal) {
+    try submit(completingOn: .main, body, completion: completion)
+  }
+
+  @_disfavoredOverload
+  public func submit<Value: Sendable>(
+    _ body: sending @escaping () throws -> Value,
+    completion: @escaping @MainActor (Result<Value, any Error>) -> Void
+  ) throws(Refusal) {
+    try submit(completingOn: .main, body, completion: completion)
   }
 }
 
