@@ -102,6 +102,14 @@ struct InheritanceTests {
     #expect(try await Counter().countOn(queue) == 1)
   }
 
+  /// So calls to actors cost it no more than they cost any other task.
+  @Test func asyncBodyIsAnOrdinaryTask() async throws {
+    let op = try queue.spawn { () async in
+      withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil } && Queue.current == queue
+    }
+    #expect(try await op.value)
+  }
+
   @Test func childTasksOfABodyRun() async throws {
     let op = try queue.spawn {
       try await withThrowingTaskGroup { group in

@@ -33,6 +33,8 @@ struct ActorWork: Equatable {
     var latestTask: Int?
     var queue: Handle?
     var isAwaited = false
+
+    var isCaller: Bool { latestTask != nil && latestTask == currentTask }
   }
 
   private struct Fields {
@@ -108,10 +110,10 @@ struct ActorWork: Equatable {
 
   // MARK: What a blocked actor asks
 
-  /// Whether anything needs the actor, now or later.
+  /// Whether anything but the caller needs the actor, now or later.
   var exists: Bool {
     mainQueue?.isIdle == false
-      || Self.fields.withLock { $0.bodies.values.contains { $0.work == self } }
+      || Self.fields.withLock { $0.bodies.values.contains { $0.work == self && !$0.isCaller } }
   }
 
   /// Whether `goal` is certain to need a body that has started.
@@ -132,9 +134,8 @@ struct ActorWork: Equatable {
   var holdsUpAnything: Bool {
     let hasOpenEnds = Self.openEnds.load(ordering: .relaxed) > 0
     if let mainQueue, mainQueue.needsDrain, hasOpenEnds || mainQueue.count > 0 { return true }
-    let caller = Self.currentTask
     return Self.fields.withLock { fields in
-      let stuck = fields.bodies.filter { isStuck($1) && (caller == nil || $1.latestTask != caller) }
+      let stuck = fields.bodies.filter { isStuck($1) && !$1.isCaller }
       let queues = Set(stuck.values.compactMap(\.queue))
       return stuck.contains { hasOpenEnds || $1.isAwaited || oprun_op_parent($0.raw) != nil }
         || !queues.isDisjoint(with: fields.blockingQueues)

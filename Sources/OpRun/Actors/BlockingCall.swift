@@ -43,32 +43,40 @@ struct BlockingCall {
   }
 
   private func inSlices() -> oprun_code {
-    // In a hosted queue's callback, a slice would not help as the whole wait does (Q10).
+    // In a callback, a slice would not help as the whole wait does (Q10). The pool makes up for
+    // that with another thread, but a queue that is hosted on the main thread cannot.
     if let queue = oprun_queue_current(), oprun_loop_fd(queue) < 0 {
       guard work.exists else { return wait(upTo: nil) ?? Self.notFinished }
-      return wait(upTo: .zero) ?? Self.wouldDeadlock
+      if work == .main { return wait(upTo: .zero) ?? Self.wouldDeadlock }
     }
+    while true {
+      if let code = untilActorIsNeeded() ?? wait(upTo: .zero) { return code }
+      guard work == .main, MainDispatchQueue.canRunHere() else { return watchingForDeadlock() }
+      if let code = runningMainQueue() { return code }
+    }
+  }
+
+  private func untilActorIsNeeded() -> oprun_code? {
     var slice = Duration.milliseconds(1)
     while !work.exists {
       if let code = wait(upTo: slice) { return code }
       slice = min(slice * 2, Self.patience)
     }
-    if let code = wait(upTo: .zero) { return code }
-    let canRun = work == .main && MainDispatchQueue.canRunHere()
-    return canRun ? runningMainQueue() : watchingForDeadlock()
+    return nil
   }
 
   /// No call waits for both the goal and the main queue, so they take turns, which lengthen while
-  /// nothing happens.
-  private func runningMainQueue() -> oprun_code {
+  /// nothing happens. Nil once the main actor is no longer needed.
+  private func runningMainQueue() -> oprun_code? {
     let shortest = Duration.microseconds(32)
     var slice = shortest
-    while true {
+    while work.exists {
       slice = MainDispatchQueue.run(waiting: slice) ? shortest : min(slice * 2, Self.longestSlice)
       let turn = slice < .milliseconds(1) ? .zero : slice
       let code = MainQueue.asStranger { call(time(upTo: turn)) }
       if isFinal(code) { return code }
     }
+    return nil
   }
 
   private func watchingForDeadlock() -> oprun_code {

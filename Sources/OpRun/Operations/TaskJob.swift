@@ -54,7 +54,7 @@ final class TaskJob: @unchecked Sendable {
   }
 
   private func makeTask() -> HeldTask {
-    HeldTask { if self.body != nil { await self.run(on: self.isolation) } }
+    HeldTask { Task { @Holder in if body != nil { await run(on: isolation) } } }
   }
 
   private func start(_ op: OpaquePointer?) {

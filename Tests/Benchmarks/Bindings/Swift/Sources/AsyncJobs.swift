@@ -2,16 +2,33 @@ import Foundation
 import OpRun
 
 let asyncJobs = [
-  asyncBodies("async", width: nil, suspends: false),
-  asyncBodies("async-yield", width: nil, suspends: true),
-  asyncBodies("async-8", width: 8, suspends: false),
-  asyncBodies("async-8-yield", width: 8, suspends: true),
+  asyncBodies("async", width: nil, pause: .none),
+  asyncBodies("async-yield", width: nil, pause: .yield),
+  asyncBodies("async-8", width: 8, pause: .none),
+  asyncBodies("async-8-yield", width: 8, pause: .yield),
+  asyncBodies("async-8-actor", width: 8, pause: .actorCall),
+  asyncBodies("async-8-sleep", width: 8, pause: .sleep),
   asyncValues, mainBodies, mainCompletions,
 ]
 
-private func asyncBodies(_ name: String, width: Int?, suspends: Bool) -> Job {
+/// What a body awaits.
+private enum Pause { case none, yield, actorCall, sleep }
+
+private actor Counter {
+  private var count = 0
+
+  func increment() { count += 1 }
+}
+
+private func asyncBodies(_ name: String, width: Int?, pause: Pause) -> Job {
+  let counter = Counter()
   @Sendable func work(_ marks: Marks, _ index: Int) async {
-    if suspends { await Task.yield() }
+    switch pause {
+    case .none: break
+    case .yield: await Task.yield()
+    case .actorCall: await counter.increment()
+    case .sleep: try? await Task.sleep(for: .microseconds(1))
+    }
     marks.mark(index)
   }
   return Job(
