@@ -16,7 +16,9 @@ async def test_await(queue):
     assert (await operation, await operation) == (7, 7)
     error = KeyError()
     assert await outcome(queue.submit(throw, error)) is error
-    assert isinstance(await outcome(queue.submit(throw, StopIteration())), RuntimeError)
+    for wrap in (lambda operation: operation, asyncio.gather):
+        with pytest.raises(RuntimeError, match="StopIteration"):
+            await wrap(queue.submit(throw, StopIteration()))
 
 
 @in_asyncio
@@ -194,11 +196,12 @@ async def test_what_a_body_creates_has_its_event_loop(queue):
 @in_asyncio
 async def test_current_operation_of_a_coroutine(queue):
     async def body():
+        first = Operation.current()
         await asyncio.sleep(0)
-        return Operation.current()
+        return first, Operation.current()
 
     operation = queue.submit(body)
-    assert await operation == operation and Operation.current() is None
+    assert await operation == (operation, operation) and Operation.current() is None
 
 
 @pytest.mark.skipif(not hasattr(asyncio, "eager_task_factory"), reason="new in Python 3.12")

@@ -34,6 +34,14 @@ async def awaiting_a_compound(queue, job):
     await queue.add(compound)
 
 
+async def gathering(queue, job):
+    await asyncio.gather(queue.submit(job))
+
+
+async def gathering_twice(queue, job):
+    await asyncio.gather(Promise(), *[queue.submit(job)] * 2, return_exceptions=True)
+
+
 async def inside_a_block(queue, job):
     async with queue:
         queue.submit(job)
@@ -52,7 +60,16 @@ async def mapping(queue, job):
 
 @pytest.mark.parametrize("make", [Queue, lambda: Loop().attach()], ids=["pool", "loop"])
 @pytest.mark.parametrize(
-    "use", [awaiting, awaiting_a_compound, inside_a_block, leaving_a_block, mapping]
+    "use",
+    [
+        awaiting,
+        awaiting_a_compound,
+        gathering,
+        gathering_twice,
+        inside_a_block,
+        leaving_a_block,
+        mapping,
+    ],
 )
 def test_cancel_waits_for_clean_up(make, use):
     async def main():
@@ -72,17 +89,19 @@ def test_cancel_waits_for_clean_up(make, use):
 
 @in_asyncio
 async def test_second_cancel_interrupts_the_clean_up(queue):
-    job = Job()
-    waiter = asyncio.create_task(awaiting(queue, job))
-    for event in (job.started, job.cleaning):
-        await event.wait()
-        waiter.cancel()
-    assert isinstance(await outcome(waiter), asyncio.CancelledError) and not job.is_clean
+    for use in (awaiting, gathering):
+        job = Job()
+        waiter = asyncio.create_task(use(queue, job))
+        for event in (job.started, job.cleaning):
+            await event.wait()
+            waiter.cancel()
+        assert isinstance(await outcome(waiter), asyncio.CancelledError) and not job.is_clean
 
 
-def test_thread_is_waited_for_until_the_second_cancel(queue, gate):
+@pytest.mark.parametrize("wrap", [asyncio.ensure_future, asyncio.gather])
+def test_thread_is_waited_for_until_the_second_cancel(queue, gate, wrap):
     async def main():
-        waiter = asyncio.ensure_future(operation := queue.submit(gate))
+        waiter = wrap(operation := queue.submit(gate))
         await asyncio.sleep(0)
         gate.wait_until_entered()
         waiter.cancel()
@@ -95,12 +114,13 @@ def test_thread_is_waited_for_until_the_second_cancel(queue, gate):
 
 
 @pytest.mark.parametrize("make", [Promise, Operation, lambda: Compound().submit(int)])
-def test_timeout_does_not_wait_for_what_has_not_started(make):
+@pytest.mark.parametrize("wrap", [lambda operation: operation, asyncio.gather])
+def test_timeout_does_not_wait_for_what_has_not_started(make, wrap):
     async def main():
         operation = make()
         with pytest.raises((TimeoutError, oprun.Abandoned)):
             async with asyncio.timeout(0.001):
-                await operation
+                await wrap(operation)
 
     asyncio.run(main())
 

@@ -288,6 +288,27 @@ def test_ctrl_c_in_asyncio_waits_for_clean_up():
     assert run(program(source)) == ["rolled-back", "closed", "interrupted"]
 
 
+def test_ctrl_c_interrupts_the_first_step_of_a_coroutine():
+    source = """
+        import os
+        signal.signal(signal.SIGINT, lambda *_: signal.default_int_handler(*_))
+
+        async def job():
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(3600)
+
+        async def main():
+            kept.append(Loop().attach().submit(job))
+            await asyncio.sleep(3600)
+
+        try:
+            asyncio.run(main())
+        except KeyboardInterrupt:
+            tell(kept[0])
+    """
+    assert run(program(source)) == ["KeyboardInterrupt"]
+
+
 def test_daemon_work_that_will_not_stop_is_left_and_the_pool_goes_on():
     source = """
         import atexit, ctypes, threading, time

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import sys
 import types
 from asyncio import CancelledError, Task, _get_running_loop
 from collections.abc import Awaitable, Generator
@@ -13,6 +14,7 @@ from . import _library as c
 from ._attempt import Attempt
 from ._errors import Code, refusal
 from ._finishers import WeakFuture
+from ._interrupts import calls_program, interruptible
 from ._record import Record
 from ._translation import INTERRUPTED
 from ._waker import Waker, waker_of
@@ -36,7 +38,8 @@ def await_in_task(attempt: Attempt, awaitable: Awaitable[Any], context: Context)
     else:
         discard(awaitable)
         raise RuntimeError(_NO_EVENT_LOOP)
-    attempt.pass_on_cancel()
+    if not attempt.is_over:
+        attempt.pass_on_cancel()
 
 
 def await_future(attempt: Attempt, future: Any) -> None:
@@ -102,16 +105,21 @@ def _report_cancel(record: Record) -> int:
     return c.op_fail(record.handle, INTERRUPTED, 1, b"the task was cancelled")
 
 
+@calls_program
 def _start(
     attempt: Attempt,
     awaitable: Awaitable[Any],
     context: Context,
     event_loop: asyncio.AbstractEventLoop,
 ) -> None:
-    driver = _drive(attempt, awaitable)
+    if sys.version_info >= (3, 12) and event_loop.get_task_factory() is None:
+        # It has had its turn in the queue, so it need not wait for one in the event loop.
+        Task(_drive(attempt, awaitable, False), loop=event_loop, context=context, eager_start=True)
+        return
+    driver = _drive(attempt, awaitable, True)
     driver.send(None)
     task = event_loop.create_task(driver, context=context)
-    if not attempt.is_over:  # An eager task may have run already.
+    if not attempt.is_over:  # The program's factory may make eager tasks.
         attempt.future = task
         tasks[task] = attempt
 
@@ -139,14 +147,18 @@ def _pause() -> Generator[None, None, None]:
     yield
 
 
-async def _drive(attempt: Attempt, awaitable: Awaitable[Any]) -> None:
+@interruptible
+async def _drive(attempt: Attempt, awaitable: Awaitable[Any], pauses: bool) -> None:
     """Ends the attempt in the task's last step, a turn of the event loop before a callback could.
 
-    It is run up to `_pause` by hand, so that it also sees a cancel before the task's first step.
+    If the task starts later, this is run up to `_pause` by hand, to see a cancel that comes first.
     """
     record = attempt.record
     try:
-        await _pause()
+        if pauses:
+            await _pause()
+        if attempt.future is None and (task := asyncio.current_task()):  # It has started eagerly.
+            attempt.future, tasks[task] = task, attempt
         result = await awaitable
     except CancelledError:
         discard(awaitable)

@@ -16,24 +16,29 @@ class Ending(asyncio.Future[None]):
     record: Record
     was_asked: bool
 
+    wake = wake
+
     def cancel(self, msg: Any | None = None) -> bool:
         if self.done():
             return False
-        record, handle = self.record, self.record.handle
         is_first, self.was_asked = not self.was_asked, True
-        attempt = record.attempt
-        future = attempt.future if attempt and attempt.waker else None
-        if attempt and future and future.get_loop() is self.get_loop():
-            # At once, so that it counts as one with a cancel of all the event loop's tasks.
-            if not (is_first and attempt.is_interrupted):
-                attempt.is_interrupted = True
-                future.cancel(msg)
-        elif not is_first:
-            return super().cancel(msg)  # Nothing can hurry a thread, so stop waiting for it.
-        c.op_cancel(handle)
-        if c.op_state(handle) != State.RUNNING and not c.op_attempts(handle):
-            return super().cancel(msg)  # There is nothing to clean up.
-        return False  # The task then raises CancelledError when it is woken.
+        # After False, the task raises CancelledError when it is woken.
+        return pass_on_cancel(self.record, self.get_loop(), is_first, msg) and super().cancel(msg)
+
+
+def pass_on_cancel(record: Record, event_loop: object, is_first: bool, message: object) -> bool:
+    """Cancels what is awaited. True if the waiter is not to wait for its end."""
+    handle, attempt = record.handle, record.attempt
+    future = attempt.future if attempt and attempt.waker else None
+    if attempt and future and future.get_loop() is event_loop:
+        # At once, so that it counts as one with a cancel of all the event loop's tasks.
+        if not (is_first and attempt.is_interrupted):
+            attempt.is_interrupted = True
+            future.cancel(message)
+    elif not is_first:
+        return True  # Nothing can hurry a thread.
+    c.op_cancel(handle)
+    return c.op_state(handle) != State.RUNNING and not c.op_attempts(handle)  # No clean-up.
 
 
 def ending_of(record: Record) -> Ending:

@@ -55,8 +55,8 @@ def _run(handle: int) -> None:
         elif attempt is not None:
             attempt.is_handed_over = True
     except BaseException as exception:
-        _interrupts.defer(exception)
-        if (given or record.attempt or Attempt(record)).end(record.fail, exception):
+        is_kept = _interrupts.defer(exception)
+        if (given or record.attempt or Attempt(record)).end(record.fail, exception) and not is_kept:
             _interrupts.logger.exception("exception in a body whose operation had finished")
 
 

@@ -20,7 +20,7 @@ class Reference:
         return self._handle == other._handle if isinstance(other, Reference) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._handle)
+        return self._handle
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"cannot copy or pickle a {type(self).__name__}")

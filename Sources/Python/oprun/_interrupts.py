@@ -23,6 +23,7 @@ class _Thread(threading.local):
 
 _thread = _Thread()
 _interruptible: set[CodeType] = set()
+_calling_program: set[CodeType] = set()
 
 
 def host(call: Callable[..., int], *arguments: object) -> int:
@@ -55,6 +56,12 @@ def interruptible(function: Function) -> Function:
     return function
 
 
+def calls_program(function: Function) -> Function:
+    """Marks where our code ends, even if what it calls is built in and has no frame of its own."""
+    _calling_program.add(function.__code__)
+    return function
+
+
 def defer(exception: BaseException) -> bool:
     """Keeps a request to stop the program, if there is a `host` to raise it."""
     if not (_thread.hosting and isinstance(exception, KeyboardInterrupt | SystemExit)):
@@ -69,13 +76,13 @@ def raise_deferred() -> None:
         raise exception
 
 
+@calls_program
 def call_program(
     context: Context,
     function: Callable[..., Any],
     arguments: Iterable[object],
     keywords: dict[str, Any] = NO_KEYWORDS,
 ) -> Any:
-    """Marks where our code ends, even if `function` is built in and has no frame of its own."""
     if _tools.were_used or gettrace() is not None or getprofile() is not None:
         _tools.follow()
     return context.run(function, *arguments, **keywords)
@@ -112,7 +119,7 @@ def _is_ours(frame: FrameType | None) -> bool:
         frame.f_globals.get("__package__") != __package__ or frame.f_code in _interruptible
     ):
         frame = frame.f_back
-    return frame is not None and frame.f_code is not call_program.__code__
+    return frame is not None and frame.f_code not in _calling_program
 
 
 def is_main_thread() -> bool:

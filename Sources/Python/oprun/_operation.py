@@ -15,11 +15,12 @@ from ._attempt import give, open_attempt
 from ._awaitables import tasks
 from ._bodies import RUN
 from ._errors import Code, check, created, succeeded
+from ._gathering import Gatherable
 from ._handle import QueueReference, optional_queue
 from ._interrupts import NO_KEYWORDS
 from ._keeper import Call, Keeper
 from ._listeners import Listener
-from ._outcome import Outcome, T_co
+from ._outcome import T_co
 from ._queue_state import BY_HAND
 from ._record import END, Record, records
 from ._retry import Retry
@@ -48,7 +49,7 @@ class Options(TypedDict, total=False):
     shield: bool
 
 
-class Operation(Outcome[T_co]):
+class Operation(Gatherable[T_co]):
     """Work that ends with what `body(operation)` returns or raises.
 
     A body that gives an awaitable, a future or another operation keeps its slot until that ends,
@@ -242,8 +243,13 @@ class Operation(Outcome[T_co]):
             is_plain = retry.when is None and retry.pause is None
             self._record.retry = None if is_plain else (copy_context(), retry)
 
-    def cancel(self, reason: BaseException | None = None) -> bool:
-        """True if it will end as Cancelled, and False if it is too late. It never waits."""
+    def cancel(self, reason: BaseException | None = None, *, msg: object = ...) -> bool:
+        """True if it will end as Cancelled, and False if it is too late. It never waits.
+
+        `msg` is for `asyncio.gather` alone.
+        """
+        if msg is not ...:
+            return self._cancel_for_gather(msg)
         if self._attempt is not None and self._attempt.is_outdated:
             return False
         if reason is None:

@@ -89,6 +89,8 @@ class Outcome(Reference, Generic[T_co]):
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Waits, then returns its exception, or None if it succeeded."""
+        if (record := self._record).succeeded and not record.own_completions:
+            return None
         self._wait_for_outcome(timeout)
         return self._exception()
 
@@ -125,6 +127,9 @@ class Outcome(Reference, Generic[T_co]):
         if _listeners.this_thread.listening and self.done():
             return
         record = self._record
+        # `gather` reads what is done, and its queue may be busy for long, with nothing to call.
+        if asyncio._get_running_loop() and not record.own_completions and self.done():
+            return
         if record.succeeded is None and record.queue is not None:
             _waiting.let_backlog_advance(record.queue.handle, timeout)
         code = _waiting.wait(c.op_wait, self._handle, timeout)

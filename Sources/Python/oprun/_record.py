@@ -12,16 +12,15 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from asyncio import Future
 from contextvars import Context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from . import _library as c
 from . import _retry
 from ._keeper import Call, Holder, forget
 from ._queue_state import QueueState
 from ._translation import as_error
-from ._waker import Waker, wake
+from ._waker import Waker
 
 if TYPE_CHECKING:
     from ._attempt import Attempt
@@ -48,6 +47,7 @@ class Record(Holder):
     _exceptions: list[object] | None = None
     failures: list[object] | None = None  # Those of them that the next attempt outdates.
     completions: set[int] | None = None  # The keys of those that are due.
+    cancel_message: object = None  # What `asyncio.gather` cancelled it with.
 
     # What the exit must know.
     is_promise = is_shielded = is_daemon = repeats = has_timeout = False
@@ -162,12 +162,17 @@ class Record(Holder):
         if self.dependencies and not self.completions:
             self.dependencies = None
         if not self.own_completions:
-            for future in waiters.pop(self, ()):
-                wake(future)
+            for waiter in waiters.pop(self, ()):
+                waiter.wake()
+
+
+class Waiter(Protocol):
+    def wake(self) -> None:
+        """It may be called from any thread, and more than once."""
 
 
 records: dict[int, Record] = {}
-waiters: dict[Record, list[Future[None]]] = {}  # Each is woken when its record settles.
+waiters: dict[Record, list[Waiter]] = {}  # Each is woken when its record settles.
 
 
 def _end(handle: int, error: int) -> None:

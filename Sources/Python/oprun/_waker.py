@@ -7,6 +7,7 @@ from asyncio import AbstractEventLoop, Future, _get_running_loop
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context
+from threading import get_ident
 from typing import Any
 
 from . import _library as c
@@ -21,6 +22,7 @@ class Waker:
         self.dependents: dict[Any, Callable[[Any], object]] = {}
         self._posted: deque[tuple[Callable[[Any], object], object]] = deque()
         self._is_signalled = False
+        self._is_scheduled, self._thread = False, 0
         self._context = Context()  # Or the event loop would keep that of some request.
         if event_loop is _get_running_loop():
             Context().run(_Watch, self)
@@ -40,8 +42,19 @@ class Waker:
             except RuntimeError:
                 self.close()
 
+    def post_from_callback(self, function: Callable[[Any], object], argument: object) -> None:
+        """The same from a callback, which spares the event loop's own thread a system call."""
+        if self._is_scheduled and self._thread == get_ident():
+            self._posted.append((function, argument))
+        elif (event_loop := _get_running_loop()) is not None and event_loop is self.event_loop():
+            self._posted.append((function, argument))
+            self._is_scheduled, self._thread = True, get_ident()
+            event_loop.call_soon(self._run_posted, context=self._context)
+        else:
+            self.post(function, argument)
+
     def _run_posted(self) -> None:
-        self._is_signalled = False
+        self._is_signalled = self._is_scheduled = False
         try:
             for _ in range(len(self._posted)):
                 function, argument = self._posted.popleft()
