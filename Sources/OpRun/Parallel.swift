@@ -79,6 +79,11 @@ public enum Parallel {
   @usableFromInline
   static func apply(to range: Range<Int>, grain: Int?, _ body: (Range<Int>) -> Void) {
     precondition(grain ?? 1 > 0, "The grain must be positive")
+    guard let work = ActorWork.atRisk else { return run(range, grain: grain, body) }
+    run(range, grain: grain) { piece in work.asCurrent { body(piece) } }
+  }
+
+  private static func run(_ range: Range<Int>, grain: Int?, _ body: (Range<Int>) -> Void) {
     withoutActuallyEscaping(body) { body in
       var job = RangeJob(start: range.lowerBound, body: body)
       withUnsafeMutablePointer(to: &job) { _ = oprun_apply(range.width, grain ?? 0, runPiece, $0) }

@@ -9,10 +9,16 @@ struct ActorWork: Equatable {
 
   static let main = ActorWork(of: MainActor.shared)
 
-  /// That of the actor which the caller is on.
+  /// That of the actor which the caller is on, or which is blocked until the caller returns.
   static var current: ActorWork? {
-    MainDispatchQueue.isCurrent ? .main : ExecutorID.current.map(ActorWork.init)
+    if MainDispatchQueue.isCurrent { return .main }
+    return ExecutorID.current.map(ActorWork.init) ?? lender?.value?.load(as: ActorWork.self)
   }
+
+  /// `current`, if any actor has bodies. That is much cheaper to ask.
+  static var atRisk: ActorWork? { hasBodies.load(ordering: .relaxed) ? current : nil }
+
+  private static let lender = ThreadKey()
 
   init(of actor: any Actor) { self.init(executor: ExecutorID(actor.unownedExecutor)) }
   private init(executor: ExecutorID) { self.executor = executor }
@@ -109,6 +115,16 @@ struct ActorWork: Equatable {
   static func changeOpenEnds(by change: Int) { openEnds.add(change, ordering: .relaxed) }
 
   // MARK: What a blocked actor asks
+
+  /// Runs code, on any thread, that the actor is blocked for.
+  func asCurrent(_ body: () -> Void) {
+    withUnsafePointer(to: self) { work in
+      let outer = Self.lender?.value
+      _ = Self.lender?.set(UnsafeMutableRawPointer(mutating: work))
+      body()
+      _ = Self.lender?.set(outer)
+    }
+  }
 
   /// Whether anything but the caller needs the actor, now or later.
   var exists: Bool {

@@ -73,6 +73,18 @@ func checkSlowBody() throws {
   exit(0)
 }
 
+/// A piece on a worker keeps the actor blocked as much as one on its own thread does.
+@MainActor
+func checkPieces() throws {
+  let body = try Queue().add(makeBody { exit(0) })
+  let refusals = Parallel.map(0..<8, grain: 1) { _ in
+    // Long enough for a worker to join in.
+    _ = try? Promise<Void>().wait(timeout: .milliseconds(5))
+    return refusal { try body.wait() }
+  }
+  expect(refusals.allSatisfy { $0 == .wouldDeadlock }, "refusals")
+}
+
 /// Any other actor is guarded as the main one is in a task.
 actor Blocker {
   private var bodies = 0
@@ -90,11 +102,12 @@ actor Blocker {
 
 switch CommandLine.arguments.dropFirst().first {
 case nil:
-  let others = ["unrelated", "time-limit", "nested", "slow-body", "other-actor"]
+  let others = ["unrelated", "time-limit", "nested", "slow-body", "pieces", "other-actor"]
   print((scenarios.map(\.name) + others).joined(separator: "\n"))
   exit(0)
 case "unrelated": DispatchQueue.main.async { try! checkUnrelated() }
 case "time-limit": DispatchQueue.main.async { try! checkTimeLimit() }
+case "pieces": DispatchQueue.main.async { try! checkPieces() }
 case "nested": try checkNested()
 case "slow-body": try checkSlowBody()
 case "other-actor": Task { try! await Blocker().check() }
