@@ -86,4 +86,5 @@ async def test_it_keeps_nothing(queue):
     references = [weakref.ref(each) for each in (operation, *await asyncio.gather(operation))]
     del operation
     await queue.when_idle()
+    await asyncio.sleep(0)  # The call that woke this task still holds what woke it.
     assert are_freed(references)
