@@ -81,6 +81,12 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
     if (is_running) arm();
     return std::static_pointer_cast<Stop>(stop);
   }
+  // Has a cancel reach the handlers. If the attempt ends meanwhile, this may act on the next. That
+  // is harmless: it sets the same.
+  void arm() {
+    oprun_code code = oprun_op_on_cancel(op.raw(), cancelled, state_.get());
+    if (!is_over_) succeeded(code, OPRUN_E_ALREADY_FINISHED);
+  }
 
   const Operation<> op;
 
@@ -105,11 +111,6 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
     if (is_over_ || state_->is_kept_until_end) return;
     keep_until_end(op.raw(), std::make_unique<Keeper>(state_));
     state_->is_kept_until_end = true;
-  }
-  // If the attempt ends meanwhile, this may reach the next. That is harmless: it sets the same.
-  void arm() {
-    oprun_code code = oprun_op_on_cancel(op.raw(), cancelled, state_.get());
-    if (!is_over_) succeeded(code, OPRUN_E_ALREADY_FINISHED);
   }
   static void cancelled(oprun_op *, void *state) noexcept {
     CancelHandlers handlers = static_cast<CancelState *>(state)->take();

@@ -5,6 +5,7 @@
 
 #ifdef __cpp_lib_coroutine
 
+#include <atomic>
 #include <coroutine>
 #include <memory>
 #include <type_traits>
@@ -15,11 +16,57 @@ namespace oprun {
 
 namespace detail {
 
+// Passes a body's cancel on to what it awaits, then and later. It holds no reference: what is no
+// longer awaited has ended, and a stale handle is merely refused.
+class CancelAwaited final : public CancelHandler {
+ public:
+  void watch(oprun_op *op) noexcept {
+    awaited_ = op;
+    if (is_cancelled_) cancel(op);
+  }
+  void stop_watching() noexcept { awaited_.store(nullptr, std::memory_order_release); }
+  void run(std::shared_ptr<Attempt>) noexcept override {
+    is_cancelled_ = true;
+    if (oprun_op *op = awaited_) cancel(op);
+  }
+
+ private:
+  // It may be a body which awaits another, to any depth, so only a thread's outermost call cancels.
+  static void cancel(oprun_op *op) noexcept {
+    static thread_local std::vector<oprun_op *> *outermost;
+    if (outermost) return outermost->push_back(op);
+    std::vector<oprun_op *> pending;
+    outermost = &pending;
+    oprun_op_cancel(op);
+    while (!pending.empty()) {
+      oprun_op *next = pending.back();
+      pending.pop_back();
+      oprun_op_cancel(next);
+    }
+    outermost = nullptr;
+  }
+
+  std::atomic<oprun_op *> awaited_{nullptr};
+  std::atomic<bool> is_cancelled_{false};
+};
+
 // What lasts for one attempt of a coroutine body, which may take its arguments by reference.
 struct BodyContext {
   explicit BodyContext(std::shared_ptr<Attempt> running) noexcept : attempt(std::move(running)) {}
 
+  void pass_on_cancel(oprun_op *awaited) const {
+    if (canceller) {
+      attempt->arm();  // The body may have used an OnCancel since its last await.
+    } else {
+      auto made = std::make_shared<CancelAwaited>();
+      attempt->on_cancel(made);
+      canceller = std::move(made);
+    }
+    canceller->watch(awaited);
+  }
+
   std::shared_ptr<Attempt> attempt;
+  mutable std::shared_ptr<CancelAwaited> canceller;  // made at the first await
   oprun_queue *home = oprun_queue_current();
 #ifdef __cpp_lib_jthread
   std::stop_token stop;
@@ -37,30 +84,6 @@ const BodyContext *body_of([[maybe_unused]] std::coroutine_handle<Promise> corou
   return nullptr;
 }
 
-// Passes a body's cancel on to what it awaits. That may be a body which awaits another, to any
-// depth, so only the outermost handler on a thread cancels, in a loop.
-class CancelAwaited final : public CancelHandler {
- public:
-  explicit CancelAwaited(OperationHandle awaited) noexcept : awaited_(std::move(awaited)) {}
-
-  void run(std::shared_ptr<Attempt>) noexcept override {
-    static thread_local std::vector<OperationHandle> *outermost;
-    if (outermost) return outermost->push_back(std::move(awaited_));
-    std::vector<OperationHandle> pending;
-    outermost = &pending;
-    oprun_op_cancel(awaited_.raw());
-    while (!pending.empty()) {
-      OperationHandle next = std::move(pending.back());
-      pending.pop_back();
-      oprun_op_cancel(next.raw());
-    }
-    outermost = nullptr;
-  }
-
- private:
-  OperationHandle awaited_;
-};
-
 // Suspends until an operation has ended. Going on inside its completion would hold up its slot,
 // its dependents and its waiters. So that only finishes a promise, whose completion resumes the
 // coroutine on its own queue.
@@ -77,7 +100,7 @@ class EndAwaiter {
   void await_suspend(std::coroutine_handle<Promise> coroutine) {
     coroutine_ = coroutine;
     body_ = body_of(coroutine);
-    if (body_ && passes_on_cancel_) body_->attempt->on_cancel(std::make_shared<CancelAwaited>(op_));
+    if (body_ && passes_on_cancel_) body_->pass_on_cancel(op_.raw());
     prepare_wake_up();
     // From here on, another thread may resume the coroutine and destroy this object.
     oprun_code code = oprun_op_on_complete(op_.raw(), nullptr, wake, this);
@@ -86,7 +109,7 @@ class EndAwaiter {
     wake(nullptr, nullptr, this);
   }
   void await_resume() const {
-    if (body_ && passes_on_cancel_) body_->attempt->on_cancel(nullptr);
+    if (body_ && passes_on_cancel_) body_->canceller->stop_watching();
     check(refusal_);
   }
 

@@ -33,7 +33,9 @@ struct TaskPromiseBase : PartOfBody {
   std::suspend_always initial_suspend() const noexcept { return {}; }
   Ending final_suspend() const noexcept { return {}; }
   void unhandled_exception() noexcept { thrown = std::current_exception(); }
-  bool is_first_to_arrive() noexcept { return !one_has_arrived.exchange(true); }
+  bool is_first_to_arrive() noexcept {
+    return !one_has_arrived.load(std::memory_order_acquire) && !one_has_arrived.exchange(true);
+  }
 
   std::coroutine_handle<> caller;  // none for the body itself
   std::exception_ptr thrown;

@@ -162,6 +162,20 @@ TEST(a_cancel_reaches_what_a_body_awaits_and_its_clean_up_runs) {
   assert(loop.run() && ended_as(op, OPRUN_E_CANCELLED));
 }
 
+TEST(a_cancel_reaches_what_is_awaited_after_the_body_had_a_handler) {
+  Loop loop;
+  Token<> waiting = oprun::promise();
+  auto op = loop.spawn([&](const Operation<> &self) -> Task<> {
+    co_await loop.spawn([] {});
+    { oprun::OnCancel guard(self, [] {}); }
+    waiting.finish();
+    co_await oprun::timer(1h);
+  });
+  loop.drain();
+  assert(waiting.operation().wait() && op.cancel());
+  assert(loop.run() && ended_as(op, OPRUN_E_CANCELLED));
+}
+
 TEST(a_timed_out_coroutine_is_retried_and_safe_from_a_late_reply) {
   Loop loop;
   std::vector<Token<int>> requests;
