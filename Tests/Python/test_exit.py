@@ -78,7 +78,7 @@ FINISHED = {
     "behind what is stuck": "(c := Compound()).add(p := Promise()); queue.add(c);"
     " queue.submit(done)",
     "after what repeats": "queue.add(Operation(done,"
-    " follows=[Queue().add(Operation(id, repeat=0.001))]))",
+    " follows=[(q := Queue()).add(Operation(id, repeat=0.001))]))",
     "hosted": "later((q := oprun.HostedQueue()).serve); q.submit(int).wait();"
     " q.add(Operation(done, delay=0.2))",
 }
@@ -92,7 +92,7 @@ def test_work_is_finished(work):
 CANCELLED = {
     "daemon": "Queue(daemon=True).add(Operation(never, delay=3600))",
     "repeats": "queue.add(Operation(id, repeat=0.001))",
-    "repeats, and adds work": "Queue().add(Operation("
+    "repeats, and adds work": "(q := Queue()).add(Operation("
     "lambda _: [queue.submit(time.sleep, 0.01)], repeat=0.005))",
     "suspended": "queue.suspend() or queue.submit(never)",
     "promise": "queue.spawn(never, kept := Promise())",

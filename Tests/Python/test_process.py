@@ -301,17 +301,18 @@ def test_history_leaves_nothing_behind():
         blocks = []
 
         def body(own):
-            if own.attempts in (1000, 5000):
+            if own.attempts in (1000, 31_000):
                 gc.collect()
                 blocks.append(sys.getallocatedblocks())
             if own.attempts % 2:
                 raise KeyError
             return oprun.Operation(lambda _: 1 / 0)
 
-        oprun.Queue().add(oprun.Operation(body, retry=oprun.Retry(5000, 0, 0, Exception))).wait()
+        oprun.Queue().add(oprun.Operation(body, retry=oprun.Retry(31_000, 0, 0, Exception))).wait()
         print(blocks[1] - blocks[0])
     """
-    assert int(run(source)[0]) < 1000
+    # A leak would be 15,000 or more. Without a GIL, up to 2,000 blocks wait to be freed.
+    assert int(run(source)[0]) < 7500
 
 
 def test_a_million_operations_leak_nothing():
