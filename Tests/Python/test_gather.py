@@ -7,16 +7,16 @@ import pytest
 from support import PATIENCE, are_freed, in_asyncio, outcome, throw
 
 import oprun
-from oprun import Operation, Promise, Queue
+from oprun import Loop, Operation, Promise, Queue
 
 
 @in_asyncio
-async def test_it_makes_no_tasks(queue):
+async def test_it_makes_no_task_for_each(queue):
     promises, before = [Promise(), Promise()], asyncio.all_tasks()
     gathered = asyncio.gather(*promises)
-    assert asyncio.all_tasks() == before
+    assert len(asyncio.all_tasks() - before) == 1
     promises[1].finish("second"), queue.submit(promises[0].finish, "first")
-    assert await gathered == ["first", "second"]
+    assert await gathered == ["first", "second"] and asyncio.all_tasks() == before
 
 
 @in_asyncio
@@ -78,6 +78,28 @@ def test_operation_that_ended_on_a_busy_queue_does_not_hold_up_the_event_loop(ga
         return await gathered
 
     assert isinstance(asyncio.run(main())[0], asyncio.CancelledError)
+
+
+@pytest.mark.parametrize("make", [Queue, lambda n: Loop(n).attach()], ids=["pool", "loop"])
+def test_end_of_the_event_loop_cancels_what_is_left_and_waits(make):
+    clean = []
+
+    async def job(failure):
+        try:
+            failure.fail(KeyError())
+            await asyncio.sleep(PATIENCE)
+        finally:
+            await asyncio.sleep(0.01)
+            clean.append(True)
+
+    async def main():
+        queue, failure = make(1), Promise()
+        operations = [queue.submit(job, failure) for _ in range(5)]
+        with pytest.raises(KeyError):
+            await asyncio.gather(failure, *operations)
+        return operations
+
+    assert all(each.is_cancelled for each in asyncio.run(main())) and clean == [True]
 
 
 @in_asyncio

@@ -6,8 +6,10 @@ If `gather` ever asks from another depth, it merely makes the task again.
 
 import asyncio
 import sys
+import weakref
 from asyncio import CancelledError, _get_running_loop
 from collections.abc import Callable
+from contextvars import Context
 from typing import Any
 
 from . import _library as c
@@ -22,13 +24,36 @@ _GATHER = asyncio.gather.__code__
 _DEPTH_OF_GATHER = 3  # It calls `ensure_future`, which calls `isfuture`.
 
 
+class _Watch(asyncio.Future[None]):
+    """One task awaits it for all that an event loop is gathering.
+
+    So a cancel of all tasks, as at the end of `asyncio.run`, reaches each operation and waits.
+    """
+
+    def __init__(self, waker: Waker) -> None:
+        super().__init__()
+        self.gatherers: dict[_Gatherer, None] = {}
+        waker.watch = weakref.ref(self)
+        task = self.get_loop().create_task(self._wait(), context=Context())
+        task._log_destroy_pending = False  # type: ignore[attr-defined]
+
+    async def _wait(self) -> None:
+        await self
+
+    def cancel(self, msg: Any | None = None) -> bool:
+        for each in list(self.gatherers):
+            each.cancel(msg)
+        return False
+
+
 class _Gatherer:
     """One call of `gather`, waiting for one operation."""
 
-    __slots__ = ("callback", "is_asking", "operation", "waker", "was_asked")
+    __slots__ = ("callback", "is_asking", "operation", "waker", "was_asked", "watch")
     callback: Callable[[Any], object] | None  # None once it has been told.
     operation: "Gatherable[Any]"
     waker: Waker
+    watch: _Watch
     was_asked: bool  # To cancel.
     is_asking: bool  # That was in this turn of the event loop.
 
@@ -39,6 +64,10 @@ class _Gatherer:
         callback, operation, self.callback = self.callback, self.operation, None
         if callback is None:
             return
+        del self.watch.gatherers[self]
+        if not self.watch.gatherers:
+            self.waker.watch = None
+            self.watch.set_result(None)
         if operation._record.succeeded or not isinstance(operation._exception(), StopIteration):
             callback(operation)
         else:  # No future can hold that, so it becomes what `await` makes of it.
@@ -85,7 +114,9 @@ class Gatherable(Outcome[T_co]):
             raise TypeError("an operation is no future: use on_complete or asyncio.ensure_future")
         gatherer, record = _Gatherer(), self._record
         gatherer.callback, gatherer.operation, gatherer.was_asked = callback, self, False
-        gatherer.waker = waker_of(asyncio.get_running_loop())
+        gatherer.waker = waker = waker_of(asyncio.get_running_loop())
+        gatherer.watch = watch = (waker.watch and waker.watch()) or _Watch(waker)
+        watch.gatherers[gatherer] = None
         waiters.setdefault(record, []).append(gatherer)
         if record.succeeded is not None:  # It has settled, perhaps just now.
             record.settle()

@@ -20,6 +20,7 @@ class Waker:
         self.is_closed = False
         # What needs the event loop to go on, and what to call for each if it closes first.
         self.dependents: dict[Any, Callable[[Any], object]] = {}
+        self.watch: weakref.ref[Any] | None = None  # Over what `gather` is waiting for.
         self._posted: deque[tuple[Callable[[Any], object], object]] = deque()
         self._is_signalled = False
         self._is_scheduled, self._thread = False, 0
