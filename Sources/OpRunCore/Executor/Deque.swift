@@ -19,7 +19,7 @@ public struct Frame: Record {
     /// From the top: the pieces left, the helpers, and whether the owner is asleep. Pushing
     /// releases it; a helper acquires it as it joins, and releases it as it leaves.
     let word: Atomic<UInt64>
-    /// Who may steal it: this executor's workers, and the owner of the frame that it is nested in.
+    /// Who may steal it: this executor's workers, and the owners of the frames that it is nested in.
     let executor: Atomic<UInt>
     let outer: Atomic<UInt>
   }
@@ -40,19 +40,28 @@ public struct Frame: Record {
 
   public var hasPieces: Bool { shared.word.load(ordering: .relaxed) >= Self.piece }
 
-  /// Takes a piece, and returns how many were left before that.
+  /// For its owner. Takes a piece, and returns how many were left before that.
   @inline(__always)
-  public func claim() -> UInt? {
-    change(by: 0 &- Self.piece).map { UInt($0 / Self.piece) }
+  public func claim() -> (left: UInt, hasHelpers: Bool)? {
+    guard let word = change(by: { _ in 0 &- Self.piece }) else { return nil }
+    platform_did_acquire(address)
+    return (UInt(word / Self.piece), word % Self.piece != 0)
+  }
+
+  /// For a helper. Takes the next `count` of those that were left.
+  public func claimHalf() -> (left: UInt, count: UInt)? {
+    func half(of word: UInt64) -> UInt64 { (word / Self.piece &+ 1) / 2 }
+    guard let word = change(by: { 0 &- half(of: $0) &* Self.piece }) else { return nil }
+    return (UInt(word / Self.piece), UInt(half(of: word)))
   }
 
   /// Fails when no piece is left.
   @inline(__always)
-  private func change(by amount: UInt64) -> UInt64? {
+  private func change(by amount: (_ word: UInt64) -> UInt64) -> UInt64? {
     var word = shared.word.load(ordering: .relaxed)
     while word >= Self.piece {
       let (isDone, seen) = shared.word.compareExchange(
-        expected: word, desired: word &+ amount, ordering: .acquiring)
+        expected: word, desired: word &+ amount(word), ordering: .acquiring)
       if isDone { return word }
       word = seen
     }
@@ -61,12 +70,24 @@ public struct Frame: Record {
 
   fileprivate func isFor(_ executor: Executor, nestedIn outer: Frame?) -> Bool {
     shared.executor.load(ordering: .relaxed) == UInt(bitPattern: executor.address)
-      && (outer == nil || shared.outer.load(ordering: .relaxed) == UInt(bitPattern: outer?.address))
+      && outer.map(isNested) != false
+  }
+
+  /// Until this one is joined, the frames above it may be reused meanwhile, and even form a ring.
+  private func isNested(in outer: Frame) -> Bool {
+    var frame = self
+    for _ in 0..<64 {
+      let bits = frame.shared.outer.load(ordering: .relaxed)
+      guard let address = UnsafeMutableRawPointer(bitPattern: bits) else { break }
+      frame = Frame(address: address)
+      if frame == outer { return true }
+    }
+    return false
   }
 
   /// The frame may have been popped and pushed anew since the thief looked, so it checks again.
   fileprivate func join(for executor: Executor, nestedIn outer: Frame?) -> Bool {
-    guard change(by: Self.helper) != nil else { return false }
+    guard change(by: { _ in Self.helper }) != nil else { return false }
     if isFor(executor, nestedIn: outer) { return true }
     leave()
     return false
@@ -95,7 +116,7 @@ public struct Frame: Record {
     platform_did_acquire(address)
   }
 
-  /// Meanwhile it takes only what its helpers have pushed, which is nested in its own pieces.
+  /// Meanwhile it takes only what is nested in its own pieces.
   @inline(never)
   private func helpHelpers(on executor: Executor) throws(Forked) {
     var nap = Time.microseconds(50)
@@ -151,6 +172,13 @@ public struct Deque: Record {
   public var count: Int {
     get { top.pointee.load(ordering: .relaxed) }
     nonmutating set { top.pointee.store(newValue, ordering: .relaxed) }
+  }
+
+  /// Whether it has several frames with pieces left. Thieves empty them from the oldest on.
+  @inline(__always)
+  public var offersPlenty: Bool {
+    let index = count &- 4
+    return index >= 0 && self[index].hasPieces
   }
 
   private var top: UnsafeMutablePointer<Atomic<Int>> { part(at: 64) }

@@ -37,6 +37,7 @@ public struct Executor: Equatable {
   struct Hints: ~Copyable {
     let kind: Kind
     let listed = Atomic<Int32>(0)
+    let searching = Atomic<Int32>(0)
     /// More are awake than should be.
     let isCrowded = Atomic(false)
     /// How many more may be awake, if a new frame should call one of them; or else 0.
@@ -122,6 +123,7 @@ public struct Executor: Equatable {
     if kind == .loop { state.loop?.publish(hasJobs: state.jobs.count > 0) }
     let canCall = !state.idle.isEmpty || kind == .pool && Pool.mayHire
     hints.listed.update(state.jobs.count)
+    hints.searching.update(Int32(state.searching))
     hints.spare.update(
       state.searching == 0 && canCall && hasCPUForFrames ? Int32(allowance - state.awake) : 0)
     let isCrowded = kind == .pool && state.awake > Pool.limit

@@ -107,6 +107,10 @@ extension Executor {
     hints.spare.load(ordering: .relaxed) > hints.guests.load(ordering: .relaxed)
   }
 
+  /// Whether no thread is looking for work, and none could be called.
+  @inline(__always)
+  public var isBusy: Bool { hints.searching.load(ordering: .relaxed) == 0 && !hasSpare }
+
   @inline(never)
   public func callWorkerForFrames() {
     var wakes = Wakes()

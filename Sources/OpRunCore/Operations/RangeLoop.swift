@@ -87,8 +87,7 @@ extension Operation {
       range.fields.next += 1
       settlePieces(&effects)
       try runner.call(for: self, &effects) { pieces.run(number, as: $0) }
-      let (begin, end) = pieces.bounds(of: number)
-      range.fields.done += end - begin
+      range.fields.done += pieces.length(of: number)
       setProgress(Double(range.fields.done) / Double(pieces.count), &effects)
       if case let delegator = delegator, delegator != .none {
         unlock()

@@ -2,27 +2,26 @@ import OpRunExecutor
 import OpRunPlatform
 import OpRunStorage
 
-/// oprun_apply: a loop on the caller's stack, whose pieces it offers in a frame of its deque.
+/// oprun_apply: a loop on the caller's stack, whose pieces it offers in a frame of its deque. A
+/// thief takes half of those that are left, and offers them in turn.
 public struct Apply {
   private let pieces: Pieces
   private let operation: OpaquePointer?
   /// The frame's pieces are the last ones before this.
-  private var end: UInt = 0
+  private let end: UInt
 
+  /// Lazy splitting: while every thread is busy and this one has work to spare already, offering
+  /// more would only cost time. It asks again before each piece.
   @inline(__always)
   public static func run(_ pieces: Pieces, as operation: OpaquePointer?) {
-    var apply = Apply(pieces: pieces, operation: operation)
-    let total = pieces.total
-    Thread.current.loopDepth &+= 1
-    withUnsafeMutablePointer(to: &apply) { apply in
-      var begin: UInt = 0
-      while begin < total {
-        apply.pointee.end = begin &+ min(total &- begin, Frame.mostPieces)
-        share(apply, from: begin)
-        begin = apply.pointee.end
+    var begin: UInt = 0
+    if let deque = Thread.current.deque, executor.isBusy {
+      while begin < pieces.count, deque.offersPlenty {
+        begin = pieces.run(from: begin, as: operation)
       }
     }
-    Thread.current.loopDepth &-= 1
+    guard begin < pieces.count else { return }
+    offer(pieces.number(at: begin)..<pieces.total, of: pieces, as: operation)
   }
 
   /// A hosted queue's loops use its servers, and all others the pool.
@@ -32,6 +31,21 @@ public struct Apply {
       return .pool
     }
     return own
+  }
+
+  @inline(never)
+  private static func offer(
+    _ numbers: Range<UInt>, of pieces: Pieces, as operation: OpaquePointer?
+  ) {
+    Thread.current.loopDepth &+= 1
+    var begin = numbers.lowerBound
+    while begin < numbers.upperBound {
+      let end = begin &+ min(numbers.upperBound &- begin, Frame.mostPieces)
+      var apply = Apply(pieces: pieces, operation: operation, end: end)
+      share(&apply, from: begin)
+      begin = end
+    }
+    Thread.current.loopDepth &-= 1
   }
 
   /// The first piece is the caller's from the start, so a fork and join costs one claim.
@@ -44,8 +58,17 @@ public struct Apply {
     if isGuest { enterAsGuest() }
     let frame = deque.push(pieces: rest, for: executor, help, apply)
     guard let frame else { return apply.pointee.runAlone(from: begin) }
-    apply.pointee.pieces.run(begin, as: apply.pointee.operation)
-    apply.pointee.runClaims(on: frame)
+    var number = begin
+    while true {
+      apply.pointee.pieces.run(number, as: apply.pointee.operation)
+      guard let (left, hasHelpers) = frame.claim() else { break }
+      number = apply.pointee.end &- left
+      // A spent frame must not pass for work to spare. The first stays, as it marks a guest.
+      guard left > 1 || hasHelpers || depth == 0 else {
+        deque.count = depth
+        return apply.pointee.runAlone(from: number)
+      }
+    }
     // The child of a fork has run what was left, but has no helpers to wait for.
     guard Thread.current.forks == forks, (try? frame.waitForHelpers(on: executor)) != nil else {
       return
@@ -62,16 +85,12 @@ public struct Apply {
 
   private static var help: Frame.Function {
     { argument in
-      guard let frame = Thread.current.stolen else { return }
-      Thread.current.loopDepth += 1
-      (argument.typed() as UnsafeMutablePointer<Apply>).pointee.runClaims(on: frame)
-      Thread.current.loopDepth -= 1
+      let apply = (argument.typed() as UnsafeMutablePointer<Apply>).pointee
+      while let (left, count) = Thread.current.stolen?.claimHalf() {
+        let first = apply.end &- left
+        Apply.offer(first..<first &+ count, of: apply.pieces, as: apply.operation)
+      }
     }
-  }
-
-  @inline(__always)
-  private func runClaims(on frame: Frame) {
-    while let left = frame.claim() { pieces.run(end &- left, as: operation) }
   }
 
   private func runAlone(from begin: UInt) {

@@ -22,15 +22,21 @@ public struct Pieces {
   @inline(__always)
   public var total: UInt { length == 1 || count == 0 ? count : (count &- 1) / length &+ 1 }
 
-  @inline(__always)
-  public func bounds(of number: UInt) -> (begin: UInt, end: UInt) {
-    let begin = number &* length
-    return (begin, begin &+ min(length, count &- begin))
-  }
+  public func length(of number: UInt) -> UInt { length(from: number &* length) }
+  func number(at begin: UInt) -> UInt { begin == 0 ? 0 : begin / length }
 
   @inline(__always)
   public func run(_ number: UInt, as operation: OpaquePointer?) {
-    let (begin, end) = bounds(of: number)
-    body(operation, Int(bitPattern: begin), Int(bitPattern: end), context)
+    _ = run(from: number &* length, as: operation)
   }
+
+  /// Returns the piece's end.
+  @inline(__always)
+  func run(from begin: UInt, as operation: OpaquePointer?) -> UInt {
+    let end = begin &+ length(from: begin)
+    body(operation, Int(bitPattern: begin), Int(bitPattern: end), context)
+    return end
+  }
+
+  private func length(from begin: UInt) -> UInt { min(length, count &- begin) }
 }
