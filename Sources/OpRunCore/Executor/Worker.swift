@@ -134,9 +134,13 @@ public struct TimeSlice {
   public init() {}
 
   /// `isPosted` says whether the job itself waits for another thread.
+  @inline(__always)
   public mutating func isOver(for worker: Worker, isPosted: Bool) -> Bool {
-    if worker.isOutOfTime { return true }
-    guard worker.fields.executor.isContended(besides: isPosted ? 1 : 0) else { return false }
+    worker.isOutOfTime || worker.fields.executor.isContended(besides: isPosted ? 1 : 0) && hasRunOut()
+  }
+
+  @inline(never)
+  private mutating func hasRunOut() -> Bool {
     let now = Time.now
     if end == .zero { end = now + .microseconds(100) }
     return now >= end

@@ -135,20 +135,30 @@ extension Operation {
   }
 
   /// One of its blockers has gone. If it waits for nothing else, this starts its delay or makes it
-  /// ready. A runner of its queue that is sure to look next passes itself, and nobody else is called.
+  /// ready.
+  func proceed(_ effects: inout Effects) {
+    if becomeReady(&effects) { unblock(&effects) }
+  }
+
+  /// The first half of `proceed`. If true, its seat must be unblocked before its lock is dropped.
   @inline(__always)
-  func proceed(for runner: Runner? = nil, _ effects: inout Effects) {
-    guard life.wantsStart, !life.has(.dependencies | .lender) else { return }
-    guard !life.has(.timer) else { return startDelay(&effects) }
+  func becomeReady(_ effects: inout Effects) -> Bool {
+    guard life.wantsStart, !life.has(.dependencies | .lender) else { return false }
+    guard !life.has(.timer) else {
+      startDelay(&effects)
+      return false
+    }
     if life.has(.awaited) { effects.wakes.raise(Signal(for: self)) }
     announceState(&effects)
+    return true
+  }
+
+  func unblock(_ effects: inout Effects) {
     guard let (queue, seat) = nextSeat else {
       life.insert(.startDue)
       return route(&effects)
     }
-    queue.lock()
-    queue.scheduler.unblock(seat)
-    if queue == runner?.queue { queue.unlock() } else { queue.settle(&effects) }
+    queue.change(&effects) { _ in queue.scheduler.unblock(seat) }
   }
 
   /// The seat whose turn it needs next. One that borrows a slot has none.

@@ -130,7 +130,7 @@ extension Edges {
   fileprivate func forEachDependent(_ visit: (Graph.Node) -> Bool) {
     var next = fields.dependents
     while let edge = next, visit(.start(edge.dependent.handle)) {
-      next = edge.fields.next == fields.dependents ? nil : edge.fields.next
+      next = edge.fields.next.wrappedValue
     }
   }
 }

@@ -1,5 +1,6 @@
 import OpRunErrors
 import OpRunPlatform
+import OpRunScheduler
 import OpRunStorage
 
 extension Operation {
@@ -73,11 +74,16 @@ extension Operation {
     }
   }
 
-  /// It may unlock for a while. The first that becomes ready is left to `runner`.
+  /// It may unlock for a while. The last that becomes ready is returned, still locked, if its seat is
+  /// on the same queue: the caller unblocks that as it vacates its own.
   @inline(never)
-  func releaseDependents(in edges: Edges, on runner: Runner?, _ effects: inout Effects) {
-    var (backoff, taker) = (Backoff(), runner?.fields.role == .shift ? runner : nil)
+  func releaseDependents(in edges: Edges, fetchesAhead: Bool, _ effects: inout Effects)
+    -> Operation?
+  {
+    var (backoff, successor) = (Backoff(), Operation?.none)
+    edges.fields.dependents?.prefetchSiblings()
     while let edge = edges.fields.dependents {
+      if fetchesAhead { edge.address.prefetchAhead() }
       let isPlain = edge.kind == .follows || edge.kind == .needs && !fields.$error
       // The dependent cannot go while its edge is listed, or until it has had this lock.
       if isPlain && edge.edges.removeUnmetIfOthersRemain() {
@@ -85,23 +91,45 @@ extension Operation {
         continue
       }
       let dependent = edge.dependent
+      if fetchesAhead { dependent.address.prefetchAhead() }
+      dependent.address.prefetch()
+      if !fetchesAhead { fields.queue?.address.prefetch(); fields.seat?.prefetch() }
+      successor.take()?.unblockAndUnlock(&effects)
       guard dependent.tryLock() else {
         standAside(&backoff)
         continue
       }
-      edges.remove(edge)
-      if edge.kind == .outcome {
-        dependent.takeOutcome(of: self, &effects)
-      } else {
-        if !isPlain { dependent.fail(because: self, &effects) }
-        if edge.edges.removeUnmet() {
-          dependent.life.remove(.dependencies)
-          dependent.proceed(for: taker.take(), &effects)
-        }
-      }
-      dependent.unlock()
       backoff = Backoff()
+      edges.remove(edge)
+      guard dependent.hear(of: self, along: edge, &effects) else {
+        dependent.unlock()
+        continue
+      }
+      successor = dependent
+      if dependent.nextSeat?.queue != fields.queue || !fields.$queue {
+        successor.take()?.unblockAndUnlock(&effects)
+      }
     }
+    return successor
+  }
+
+  /// Returns whether it is ready now.
+  @inline(__always)
+  private func hear(of dependency: Operation, along edge: Edge, _ effects: inout Effects) -> Bool {
+    guard edge.kind != .outcome else {
+      takeOutcome(of: dependency, &effects)
+      return false
+    }
+    if edge.kind == .needs && dependency.fields.$error { fail(because: dependency, &effects) }
+    guard edge.edges.removeUnmet() else { return false }
+    life.remove(.dependencies)
+    return becomeReady(&effects)
+  }
+
+  @inline(never)
+  func unblockAndUnlock(_ effects: inout Effects) {
+    unblock(&effects)
+    unlock()
   }
 
   /// Bodies and completions read their inputs through the dependencies, so those stay till then.

@@ -10,7 +10,7 @@ struct Edges: Record {
     /// How many dependencies it has.
     var count: UInt32 = 0
     @Packed fileprivate var annex: Annex?
-    /// The oldest in a ring of its dependents' edges.
+    /// The oldest of its dependents' edges. That one's `previous` is the newest.
     @Packed var dependents: Edge?
     /// See `Graph`. They differ only for a compound.
     var startLevel: UInt32 = 0
@@ -33,12 +33,21 @@ struct Edges: Record {
   /// How many dependencies have yet to release it. All but the last may do so without its lock.
   private var unmet: UnsafeMutablePointer<Atomic<UInt32>> { part(at: 24) }
 
-  func addUnmet() { unmet.pointee.wrappingAdd(1, ordering: .relaxed) }
+  // These two need the lock. Below 2 the count is then theirs alone.
 
-  /// Needs the lock. Returns whether that was the last.
+  func addUnmet() {
+    guard unmet.pointee.load(ordering: .acquiring) > 1 else { return unmet.pointee.increment() }
+    unmet.pointee.wrappingAdd(1, ordering: .relaxed)
+  }
+
+  /// Returns whether that was the last.
   func removeUnmet() -> Bool {
     defer { platform_did_acquire(address) }
-    return unmet.pointee.wrappingSubtract(1, ordering: .acquiring).newValue == 0
+    guard unmet.pointee.load(ordering: .acquiring) == 1 else {
+      return unmet.pointee.wrappingSubtract(1, ordering: .acquiring).newValue == 0
+    }
+    unmet.pointee.store(0, ordering: .relaxed)
+    return true
   }
 
   /// Needs no lock, and fails for the last.
@@ -84,22 +93,35 @@ struct Edges: Record {
     Slab.small.free(address)
   }
 
+  @inline(__always)
   func append(_ edge: Edge) {
+    let added = Packed(edge)
     guard let first = fields.dependents else {
-      (edge.fields.previous, edge.fields.next, fields.dependents) = (edge, edge, edge)
+      (edge.fields.previous, fields.dependents) = (added, edge)
       return
     }
-    (edge.fields.previous, edge.fields.next) = (first.fields.previous, first)
-    first.fields.previous?.fields.next = edge
-    first.fields.previous = edge
+    first.fields.previous.wrappedValue?.fields.next = added
+    (edge.fields.previous, first.fields.previous) = (first.fields.previous, added)
   }
 
+  /// Taking them from the oldest on touches each dependent's cell in turn, and no other.
+  @inline(__always)
   func remove(_ edge: Edge) {
     let (previous, next) = (edge.fields.previous, edge.fields.next)
-    previous?.fields.next = next
-    next?.fields.previous = previous
-    if fields.dependents == edge { fields.dependents = next == edge ? nil : next }
-    edge.fields.next = nil
+    if fields.dependents == edge {
+      fields.dependents = next.wrappedValue
+    } else {
+      previous.wrappedValue?.fields.next = next
+    }
+    (next.wrappedValue ?? fields.dependents)?.fields.previous = previous
+    (edge.fields.previous, edge.fields.next) = (Packed(), Packed())
+  }
+
+  /// Fetches the cells that its owner's ending starts with, so that they cross between CPUs together.
+  @inline(__always)
+  func prefetchNeighbors() {
+    fields.dependents?.address.prefetch()
+    for number in 0..<min(Int(fields.count), 3) { self[number].dependency.address.prefetch() }
   }
 }
 
@@ -114,7 +136,7 @@ extension Edges {
 }
 
 /// It lies in a cell of its dependent's, and has a hold on its dependency, whose lock guards its
-/// links. It is in that one's ring until either of the two lets go of the other.
+/// links. It is in that one's list until either of the two lets go of the other.
 struct Edge: Record {
   enum Kind: UInt32 {
     case follows, needs
@@ -125,8 +147,8 @@ struct Edge: Record {
   struct Fields {
     /// The dependency's index, under the kind and whether it lies in an annex.
     fileprivate let bits: UInt32
-    @Packed var previous: Edge?
-    @Packed var next: Edge?
+    var previous = Packed<Edge>()
+    var next = Packed<Edge>()
   }
 
   let address: UnsafeMutableRawPointer
@@ -135,7 +157,7 @@ struct Edge: Record {
     Arena.index(of: cell) << 2 | UInt32(truncatingIfNeeded: address - cell) / 16
   }
   var kind: Kind { Kind(rawValue: fields.bits >> 28 & 3).unsafelyUnwrapped }
-  var isListed: Bool { fields.$next }
+  var isListed: Bool { fields.previous.projectedValue }
   var dependency: Operation { Operation(packed: fields.bits & 0xfff_ffff) }
   var dependent: Operation { Operation(packed: cell.load(as: UInt32.self)) }
 
@@ -143,6 +165,12 @@ struct Edge: Record {
   var edges: Edges {
     fields.bits >> 30 == 0
       ? Edges(address: cell) : Edges.Annex(address: cell).fields.main.unsafelyUnwrapped
+  }
+
+  /// Fetches the edges before and after it among its dependency's.
+  func prefetchSiblings() {
+    fields.previous.wrappedValue?.address.prefetch()
+    fields.next.wrappedValue?.address.prefetch()
   }
 
   private var cell: UnsafeMutableRawPointer { address.roundedDown(to: 64) }

@@ -10,6 +10,7 @@ import OpRunStorage
 public struct Effects {
   public var wakes = Wakes()
   public var garbage = Garbage()
+  var holds = HoldStock()
   private var deadExtras = Fifo<Extras>()
   private var endings = Fifo<Message>()
   private var chores = Fifo<Queue.Chore>()

@@ -34,7 +34,7 @@ extension Operation {
     guard let queue = fields.queue, fields.$seat else { return }
     queue.countFinish(&effects)
     if fields.$error { countFailure(in: queue) }
-    guard let siblings, fields.$error || siblings.hearsOfSuccess else { return }
+    guard let siblings = fields.$extras ? siblings : queue.ifChildren, fields.$error || siblings.hearsOfSuccess else { return }
     siblings.change(&effects) { siblings.record(self, &$0) }
   }
 
@@ -121,7 +121,7 @@ extension Operation {
 
   /// Runs its due callbacks, and retires it if it has ended. It unlocks. Without a runner there
   /// must be no callbacks but those that are handed to another queue.
-  @inline(__always)
+  @_transparent
   func deliver(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     life.insert(.delivering)
     var isHome = true
@@ -139,11 +139,12 @@ extension Operation {
     }
     if fields.$extras { try deliverListeners(on: runner, &effects) }
     life.close()
+    var successor: Operation?
     if let edges = fields.edges {
       dropDependenciesIfDone(&effects)
-      releaseDependents(in: edges, on: runner, &effects)
+      successor = releaseDependents(in: edges, fetchesAhead: runner?.isAlone == true, &effects)
     }
-    try retire(on: runner, &effects)
+    try retire(on: runner, before: successor, &effects)
   }
 
   @inline(__always)
@@ -157,11 +158,15 @@ extension Operation {
 
   /// The runtime lets go before it wakes a waiter (H6). And one that stays is locked until its seats
   /// are vacant, so that nobody sees it retired before that.
-  @inline(__always)
-  private func retire(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
+  @_transparent
+  private func retire(on runner: Runner?, before next: Operation?, _ effects: inout Effects)
+    throws(Forked)
+  {
+    var successor = next
     if effects.hasGarbage {
+      successor.take()?.unblockAndUnlock(&effects)
       unlock()
-      try Self.collectGarbage(on: runner, &effects)
+      try effects.collectGarbage()
       lock()
     }
     let (queue, seat, stays) = (fields.queue, fields.seat, isHeld)
@@ -171,25 +176,20 @@ extension Operation {
       fields.seat = nil
       fields.extras?.fields.secondSeat = nil
       fields.extras?.endDemand(&effects)
-      queue?.hold()
+      if let queue { effects.holds.hold(queue) }
       if life.has(.awaited) { effects.wakes.raise(Signal(for: self)) }
     } else {
       free(&effects)
-      if effects.hasGarbage { try Self.collectGarbage(on: runner, &effects) }
+      if effects.hasGarbage { try effects.collectGarbage() }
     }
     if let queue {
       Runner.conclude(secondSeat == nil ? runner : nil, on: queue, &effects) {
         if let seat { queue.scheduler.vacate(seat) } else { queue.scheduler.fields.expected -= 1 }
+        if let seat = successor?.nextSeat?.seat { queue.scheduler.unblock(seat);  }
+        successor?.unlock()
       }
     }
     if let secondSeat { siblings?.change(&effects) { _ in siblings?.scheduler.vacate(secondSeat) } }
     if stays { unlock() }
-  }
-
-  /// A `destroy` function may wait for the dependent that was left to this runner.
-  @inline(never)
-  private static func collectGarbage(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
-    runner?.queue?.change(&effects) { _ in }
-    try effects.collectGarbage()
   }
 }

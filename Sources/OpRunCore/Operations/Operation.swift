@@ -234,6 +234,6 @@ public struct Operation: Checked {
     fields.context = nil
     invalidate()
     recycle()
-    queue?.dropHold()
+    if let queue { effects.holds.dropHold(queue) }
   }
 }

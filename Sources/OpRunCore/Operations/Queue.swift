@@ -213,13 +213,14 @@ public struct Queue: Record {
   // MARK: Without the lock
 
   /// For a caller that keeps it alive by other means, or has the lock and has seen it active.
-  func hold() { counters.holds.wrappingAdd(1, ordering: .relaxed) }
+  func hold(_ count: Int = 1) { counters.holds.wrappingAdd(count, ordering: .relaxed) }
 
   /// The caller must not have its lock, unless it keeps it alive by other means.
   @inline(__always)
-  func dropHold() {
+  func dropHold(_ count: Int = 1) {
     platform_will_release(address + 8)
-    if counters.holds.wrappingSubtract(1, ordering: .acquiringAndReleasing).newValue == 0 { free() }
+    let left = counters.holds.wrappingSubtract(count, ordering: .acquiringAndReleasing).newValue
+    if left == 0 { free() }
   }
 
   @inline(never)

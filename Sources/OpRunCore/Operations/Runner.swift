@@ -36,6 +36,8 @@ public struct Runner {
   }
 
   var queue: Queue? { fields.queue }
+  /// If so, fetching cells ahead takes them from no other runner.
+  var isAlone: Bool { fields.shift?.isAlone == true }
   /// Not zero, and unique among the runners that exist.
   var number: UInt64 { UInt64(UInt(bitPattern: address)) }
 
@@ -117,11 +119,13 @@ public struct Runner {
     if let shift {
       try with(role, on: queue) { runner throws(Forked) in
         runner.fields.shift = shift
+        let outer = effects.holds.replace(with: HoldStock(for: queue))
         while let work = single ?? runner.nextWork(from: queue, &effects) {
           try runner.run(work, from: queue, &effects)
           hasWorked = true
           if single != nil { break }
         }
+        effects.holds.replace(with: outer).giveBack()
         shift.end()
       }
     }
@@ -147,7 +151,9 @@ public struct Runner {
   /// The queue is locked on entry and on return.
   @inline(__always)
   private func run(_ work: Shift.Work, from queue: Queue, _ effects: inout Effects) throws(Forked) {
-    queue.settle(&effects)
+    queue.scheduler.recruit(&effects.wakes)
+    _ = queue.react(&effects)
+    queue.unlock()
     try effects.perform()
     switch work {
     case .turn(let handle):

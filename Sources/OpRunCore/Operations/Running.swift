@@ -51,11 +51,12 @@ extension Operation {
       try runPieces(on: runner, &effects)
     case .plain, .async, .promise:
       let (body, context) = (fields.body, fields.context)
-      // Operations that were made in turn lie in turn, and mostly run in turn too.
-      (address + 512).prefetch()
+      if runner.isAlone { address.prefetchAhead() }
+      fields.edges?.address.prefetch()
       try runner.call(for: self, &effects) { body?($0, context) }
     }
     Trace.record(.bodyReturned, self)
+    fields.edges?.prefetchNeighbors()
     if life.has(.delegate) { fields.extras?.fields.delegation?.lendSlot(&effects) }
     guard life.lift(.body) == .end, !awaitsRerun(&effects) else { return unlock() }
     finish(&effects)

@@ -51,6 +51,9 @@ extension UnsafeMutableRawPointer {
   }
 
   @inlinable public func prefetch() { platform_prefetch_for_write(self) }
+
+  /// Cells that were made in turn lie in turn, and are mostly used in turn too.
+  @inlinable public func prefetchAhead() { (self + 512).prefetch() }
 }
 
 /// Lends `count` bytes of the stack; at most 1,024, above which Swift would use the heap.

@@ -131,6 +131,7 @@ extension Scheduler {
     tail.fill(seat, with: word ?? Seat.Word(ticket: reservation.ticket, state))
     tail.fields.isOpen = opensTail
     tail.unlock()
+    if !isBlocked { didAppend() }
     return seat
   }
 
@@ -150,7 +151,7 @@ extension Scheduler {
     tail.lock()
     tail.fields.isHungry = true
     tail.unlock()
-    fields.awaitsAdd = true
+    fields.awaitsAdd = advance() == nil && !fields.$barrier
     return hasWork(&wakes)
   }
 

@@ -29,8 +29,11 @@ public struct Scheduler: Checked {
     /// How many messages in a row have been taken ahead of seats.
     var streak: UInt8 = 0
     var isPosted = false
-    /// It has asked the tail to report the next ready seat, and has not heard of one yet.
+    /// No seat from the cursor on is ready, and the tail will report the next one that is. Until
+    /// then there is no need to read the line that adders are writing.
     var awaitsAdd = false
+    /// A lingering runner may be listening to the bell, which has not been rung.
+    var awaitsBell = false
 
     /// Nil until its threads are known.
     public var executor: Executor?
@@ -59,8 +62,6 @@ public struct Scheduler: Checked {
 
   /// What is read or written without the lock.
   struct Atomics: ~Copyable {
-    /// Lingering runners look again when this changes. Relaxed, as they then take the lock.
-    let bell = Atomic<UInt32>(0)
     let priority = Atomic<Int64>(0)
     let barriers = Atomic<UInt32>(0)
   }
@@ -82,12 +83,17 @@ public struct Scheduler: Checked {
     finishes.initialize(to: Atomic(0))
     part(at: 160).initialize(to: Atomics())
     tail.initialize(for: handle)
+    bell.initialize(to: Atomic(0))
     job.initialize(serve, word: UInt64(UInt(bitPattern: address)))
   }
 
   var tail: Tail { Tail(address: address + 128) }
   var job: Job { Job(address: address + 192) }
   private var finishes: UnsafeMutablePointer<Atomic<UInt64>> { part(at: 8) }
+
+  /// Lingering runners look again when this changes. Relaxed, as they then take the lock. It shares
+  /// the job's line, so that polling it disturbs neither adders nor runners.
+  var bell: UnsafeMutablePointer<Atomic<UInt32>> { part(at: 252) }
 
   var atomics: Atomics {
     unsafeAddress { UnsafePointer(part(at: 160)) }
@@ -134,8 +140,9 @@ public struct Scheduler: Checked {
   @inline(__always)
   public func recruit(_ wakes: inout Wakes) {
     guard fields.lingering == 0 else {
-      if hasWork(&wakes) { hurry() }
-      return
+      guard fields.awaitsBell, hasWork(&wakes) else { return }
+      fields.awaitsBell = false
+      return hurry()
     }
     let wantsRunner = fields.runners < fields.width && (hasWork(&wakes) || listenForAdds(&wakes))
     if wantsRunner != fields.isPosted { setPosted(wantsRunner, &wakes) }
@@ -154,7 +161,7 @@ public struct Scheduler: Checked {
   }
 
   /// Has lingering runners look now. Needs no lock.
-  public func hurry() { atomics.bell.wrappingAdd(1, ordering: .relaxed) }
+  public func hurry() { bell.pointee.wrappingAdd(1, ordering: .relaxed) }
 
   /// Needs no lock once its executor is known.
   public var priority: Int64 { fields.host?.atomics.priority.load(ordering: .relaxed) ?? 0 }

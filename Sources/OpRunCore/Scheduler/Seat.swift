@@ -62,6 +62,12 @@ public struct Seat: Packable {
   /// The next on its page.
   var next: Seat? { number == Page.seats - 1 ? nil : Seat(address: address + 4) }
 
+  /// Fetches what a change to it will write.
+  public func prefetch() {
+    address.prefetch()
+    page.address.prefetch()
+  }
+
   /// How many were added before it. Needs no lock.
   public var position: UInt64 { page.fields.position &+ UInt64(truncatingIfNeeded: number) }
 }

@@ -9,6 +9,7 @@ extension Scheduler {
     switch word.state {
     case .newBlocked:
       seat.word = word.with(.newReady)
+      fields.awaitsAdd = false
     case .blocked:
       file(seat)
     case .resting:

@@ -17,7 +17,6 @@ public struct Shift {
   }
 
   private static var lingerTime: Time { .microseconds(4) }
-  private static var longestBackoff: Time { .microseconds(32) }
   /// Messages go ahead of seats, but only so many in a row.
   private static var longestStreak: UInt8 { 64 }
 
@@ -28,8 +27,11 @@ public struct Shift {
   private var isOver = false
   private var mayLinger = false
   private var collisions = 0
-  private var backoff = Time.zero
+  /// What a collision costs it, on average, in nanoseconds.
+  private var lockWait: Int64 = 200
   private var bell: UInt32 = 0
+  /// Whether no other runner was at work when it last took some.
+  public private(set) var isAlone = true
 
   /// For the worker that its executor has sent. Nil if it has all the runners that it may have.
   public init?(sentTo scheduler: Scheduler, worker: Worker?) {
@@ -58,8 +60,17 @@ public struct Shift {
       collisions = max(collisions &- 1, 0)
       return
     }
+    collide()
+  }
+
+  @inline(never)
+  private mutating func collide() {
+    let start = Time.now
     scheduler.lock()
-    if scheduler.fields.runners > scheduler.fields.lingering &+ 1 { collisions &+= 4 }
+    guard scheduler.fields.runners > scheduler.fields.lingering + 1 else { return }
+    collisions += 4
+    // A long wait means only that the holder lost its CPU.
+    lockWait += (min((Time.now - start).nanoseconds, 1000) - lockWait) / 4
   }
 
   @inline(__always)
@@ -73,7 +84,7 @@ public struct Shift {
     guard !isOver, collisions < 16 || worker == nil else { return nil }
     guard let work = take(&wakes) else { return nil }
     mayLinger = true
-    if collisions == 0 { backoff = .zero }
+    isAlone = scheduler.fields.runners == scheduler.fields.lingering &+ 1
     return work
   }
 
@@ -95,7 +106,8 @@ public struct Shift {
     else { return false }
     if scheduler.fields.isPosted { scheduler.setPosted(false, &wakes) }
     scheduler.fields.lingering += 1
-    bell = scheduler.atomics.bell.load(ordering: .relaxed)
+    if collisions < 16 { scheduler.fields.awaitsBell = true }
+    bell = scheduler.bell.pointee.load(ordering: .relaxed)
     return true
   }
 
@@ -106,18 +118,31 @@ public struct Shift {
     if collisions < 16 {
       mayLinger =
         spin(for: Self.lingerTime, yields: false) {
-          scheduler.atomics.bell.load(ordering: .relaxed) != bell || executor.hasJobs
+          scheduler.bell.pointee.load(ordering: .relaxed) != bell || executor.hasJobs
         } && !executor.hasJobs
     } else {
-      backoff = min(max(backoff * 2, .microseconds(1)), Self.longestBackoff)
-      collisions = 12
-      if backoff < Self.longestBackoff {
-        _ = spin(for: backoff, yields: false) { executor.hasJobs }
-      } else {
-        worker.sleep(as: .napping) { nap(for: .microseconds(20)) }
-      }
+      backOff(as: worker)
+      collisions = 0
     }
     scheduler.lock()
     scheduler.fields.lingering -= 1
+  }
+
+  /// Stays away while the others finish work faster than a cache line could pass back and forth.
+  /// It looks at doubling intervals, as each look takes their line.
+  private func backOff(as worker: Worker) {
+    let executor = worker.fields.executor
+    var (time, finished) = (Time.now, scheduler.finished)
+    for round in 0..<12 {
+      if round < 4 {
+        _ = spin(for: .microseconds(1 << round), yields: false) { executor.hasJobs }
+      } else {
+        worker.sleep(as: .napping) { nap(for: .microseconds(20)) }
+      }
+      let before = (time: time, finished: finished)
+      (time, finished) = (.now, scheduler.finished)
+      let expected = UInt64((time - before.time).nanoseconds / max(lockWait, 1))
+      guard finished - before.finished + 1 > expected, !executor.hasJobs else { return }
+    }
   }
 }

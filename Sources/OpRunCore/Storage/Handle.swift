@@ -16,9 +16,10 @@ public struct Handle: Equatable {
   @inlinable public init(_ pointer: OpaquePointer?) { bits = UInt64(UInt(bitPattern: pointer)) }
   @inlinable public init(tag: UInt32, index: UInt32) { bits = UInt64(tag) << 32 | UInt64(index) }
 
-  /// The handle of the record that lives in this cell.
+  /// The handle of the record that lives in this cell, for a caller that will lock it.
   @inlinable
   public init(cell index: UInt32) {
+    Arena.address(of: index).prefetch()
     let lock: UnsafeMutablePointer<Lock> = Arena.address(of: index).typed()
     self.init(tag: lock.pointee.tag, index: index)
   }
