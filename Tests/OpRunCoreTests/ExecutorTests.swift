@@ -276,10 +276,12 @@ extension Executor {
 
   @Test func aFrameGivesOutEachPieceOnce() throws {
     let (executor, deque) = (try Executor(.hosted), try #require(Deque.current))
-    let pushed = deque.push(pieces: 3, for: executor, { _ in }, executor.address)
+    let pushed = deque.push(pieces: 7, for: executor, { _ in }, executor.address)
     let frame = try #require(pushed)
     #expect(frame.hasPieces)
-    #expect((0..<4).map { _ in frame.claim() } == [3, 2, 1, nil])
+    #expect(try #require(frame.claimHalf()) == (left: 7, count: 4))
+    #expect((0..<4).map { _ in frame.claim()?.left } == [3, 2, 1, nil])
+    #expect(frame.claimHalf() == nil)
     #expect(!frame.hasPieces)
     try frame.waitForHelpers(on: executor)
     deque.count = 0

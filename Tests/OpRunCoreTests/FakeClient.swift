@@ -49,6 +49,14 @@ final class FakeClient {
     return added?.awaited
   }
 
+  /// Returns whether the scheduler had to be told.
+  @discardableResult
+  func post(_ name: String) throws -> Bool {
+    guard scheduler.post(Message(packed: try ticket(name))) else { return false }
+    withWakes { scheduler.didPost(&$0) }
+    return true
+  }
+
   /// Takes all that can start now.
   func start() -> [String] {
     guard var shift = Shift(helping: scheduler) else { return [] }

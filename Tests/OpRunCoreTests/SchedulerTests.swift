@@ -82,7 +82,7 @@ private let many = (0..<200).map(String.init)
     let client = try FakeClient()
     client.scheduler.fields.isSuspended = true
     try client.add("seat")
-    client.scheduler.post(Message(packed: try client.ticket("message")))
+    try client.post("message")
     #expect(client.start() == ["message"])
     client.scheduler.fields.isSuspended = false
     #expect(client.start() == ["seat"])
@@ -91,8 +91,26 @@ private let many = (0..<200).map(String.init)
   @Test func messagesGoFirstButOnly64InARow() throws {
     let client = try FakeClient()
     try client.add("seat")
-    for name in many { client.scheduler.post(Message(packed: try client.ticket(name))) }
+    for name in many { try client.post(name) }
     #expect(client.start() == many[..<64] + ["seat"] + many[64...])
+  }
+
+  @Test func onlyTheFirstOfAStreamOfMessagesNeedsTheLock() throws {
+    let client = try FakeClient()
+    for _ in 0..<2 {
+      #expect(try ["a", "b", "c"].map { try client.post($0) } == [true, false, false])
+      #expect(client.start() == ["a", "b", "c"])
+    }
+  }
+
+  @Test func aTurnThatIsGivenBackFreesItsSlot() throws {
+    let client = try FakeClient(width: 1)
+    try client.add("a", "b")
+    #expect(client.start() == ["a"])
+    client.scheduler.giveBack(client["a"])
+    #expect(client.start() == ["b"])
+    #expect(client.finish("a", "b") == [])
+    #expect(client.scheduler.isIdle)
   }
 
   @Test func aSeatThatIsTakenOutOfTurnStillNeedsASlotAndItsKey() throws {

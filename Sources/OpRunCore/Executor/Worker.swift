@@ -136,7 +136,8 @@ public struct TimeSlice {
   /// `isPosted` says whether the job itself waits for another thread.
   @inline(__always)
   public mutating func isOver(for worker: Worker, isPosted: Bool) -> Bool {
-    worker.isOutOfTime || worker.fields.executor.isContended(besides: isPosted ? 1 : 0) && hasRunOut()
+    worker.isOutOfTime
+      || worker.fields.executor.isContended(besides: isPosted ? 1 : 0) && hasRunOut()
   }
 
   @inline(never)

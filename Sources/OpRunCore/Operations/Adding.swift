@@ -97,7 +97,7 @@ extension Operation {
         packed, isBlocked: isBlockedAtFirst, to: handle)
     else { return false }
     (fields.queue, fields.seat) = (Queue(scheduler), seat)
-    if awaited { Queue(scheduler).change(&effects) { _ in scheduler.didAppend() } }
+    if awaited { Queue(scheduler).change(&effects) { scheduler.didAppend(&$0.wakes) } }
     return true
   }
 

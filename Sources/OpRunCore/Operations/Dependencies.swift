@@ -77,13 +77,13 @@ extension Operation {
   /// It may unlock for a while. The last that becomes ready is returned, still locked, if its seat is
   /// on the same queue: the caller unblocks that as it vacates its own.
   @inline(never)
-  func releaseDependents(in edges: Edges, fetchesAhead: Bool, _ effects: inout Effects)
+  func releaseDependents(in edges: Edges, isAlone: Bool, _ effects: inout Effects)
     -> Operation?
   {
     var (backoff, successor) = (Backoff(), Operation?.none)
     edges.fields.dependents?.prefetchSiblings()
     while let edge = edges.fields.dependents {
-      if fetchesAhead { edge.address.prefetchAhead() }
+      if isAlone { edge.address.prefetchAhead() }
       let isPlain = edge.kind == .follows || edge.kind == .needs && !fields.$error
       // The dependent cannot go while its edge is listed, or until it has had this lock.
       if isPlain && edge.edges.removeUnmetIfOthersRemain() {
@@ -91,9 +91,8 @@ extension Operation {
         continue
       }
       let dependent = edge.dependent
-      if fetchesAhead { dependent.address.prefetchAhead() }
       dependent.address.prefetch()
-      if !fetchesAhead { fields.queue?.address.prefetch(); fields.seat?.prefetch() }
+      if isAlone { dependent.address.prefetchAhead() } else { prefetchSeat() }
       successor.take()?.unblockAndUnlock(&effects)
       guard dependent.tryLock() else {
         standAside(&backoff)
@@ -111,6 +110,12 @@ extension Operation {
       }
     }
     return successor
+  }
+
+  /// Other runners have had the lines that vacating it writes.
+  private func prefetchSeat() {
+    fields.queue?.address.prefetch()
+    fields.seat?.prefetch()
   }
 
   /// Returns whether it is ready now.

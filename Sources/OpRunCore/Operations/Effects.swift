@@ -103,9 +103,30 @@ public struct Effects {
     while hasGarbage {
       spreadStops()
       let value = deadExtras.popFirst()?.free(&self) ?? garbage.freeFirst()
+      if value?.destroyer != nil { passOnEndings() }
       wakes.perform()
       do { try Thread.call { value?.destroy() } } catch { throw abort() }
     }
+  }
+
+  /// A `destroy` function may wait for an operation that this thread has yet to end. Ending those
+  /// first could recurse, so they go to their queues.
+  private mutating func passOnEndings() {
+    while let chore = chores.popFirst() {
+      Queue(address: chore.address).doChores(&self)
+      spreadStops()
+    }
+    var kept = Fifo<Message>()
+    while let message = endings.popFirst(), let operation = message.operation {
+      operation.lock()
+      if operation.hasThreadsAtHome {
+        operation.home.post(message, &self)
+      } else {
+        kept.append(message)
+      }
+      operation.unlock()
+    }
+    endings = kept
   }
 
   /// It runs none of the program's code, and comes before all that does (G6).
@@ -114,8 +135,10 @@ public struct Effects {
       if mustSweep { Sweeps.run(&self) }
       mustSweep = false
     }
-    while let handler = handlersToPost.popFirst() {
-      handler.fields.queue?.post(Message(handler), &self)
+    while let handler = handlersToPost.popFirst(), let queue = handler.fields.queue {
+      queue.hold()
+      queue.post(Message(handler), &self)
+      queue.dropHold()
     }
     wakes.perform()
   }

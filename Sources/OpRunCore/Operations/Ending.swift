@@ -18,7 +18,8 @@ extension Operation {
   func endNow(_ effects: inout Effects) {
     let hadTurn = life.phase == .running
     finish(&effects)
-    if !hadTurn {
+    // A message goes ahead of seats, and will vacate a plain one soon enough.
+    if !hadTurn && (fields.$extras || !needsRunner) {
       forEachSeat { queue, seat in queue.change(&effects) { _ in queue.scheduler.withdraw(seat) } }
     }
     route(&effects)
@@ -34,7 +35,9 @@ extension Operation {
     guard let queue = fields.queue, fields.$seat else { return }
     queue.countFinish(&effects)
     if fields.$error { countFailure(in: queue) }
-    guard let siblings = fields.$extras ? siblings : queue.ifChildren, fields.$error || siblings.hearsOfSuccess else { return }
+    guard let siblings = fields.$extras ? siblings : queue.ifChildren,
+      fields.$error || siblings.hearsOfSuccess
+    else { return }
     siblings.change(&effects) { siblings.record(self, &$0) }
   }
 
@@ -78,6 +81,13 @@ extension Operation {
   /// The queue that its own callbacks run on.
   var home: Queue { fields.queue ?? .common }
 
+  /// Whether a message to its queue would be run without this thread's doing.
+  var hasThreadsAtHome: Bool {
+    guard let queue = fields.queue else { return (try? Demand.startWorker()) != nil }
+    guard let executor = queue.read({ queue.scheduler.fields.executor }) else { return false }
+    return executor.kind == .hosted ? executor.threadCount > 0 : !executor.isCallersLoop
+  }
+
   /// Whether its next step runs any of the program's callbacks.
   private var needsRunner: Bool {
     life.has(.eventsDue | .startDue) || life.canDeliver && hasOwnCallbacks
@@ -95,6 +105,7 @@ extension Operation {
     let siblings = life.has(.needsCompoundSlot) ? fields.extras?.fields.siblings : nil
     let isHeld = siblings?.read { siblings?.scheduler.fields.executor == nil }
     ((isHeld == true ? siblings : nil) ?? home).post(Message(self), &effects)
+    if life.has(.awaited) { home.scheduler.hurry() }
   }
 
   /// It has come out of an inbox, or without a runner out of the effects. Needs no lock.
@@ -142,7 +153,7 @@ extension Operation {
     var successor: Operation?
     if let edges = fields.edges {
       dropDependenciesIfDone(&effects)
-      successor = releaseDependents(in: edges, fetchesAhead: runner?.isAlone == true, &effects)
+      successor = releaseDependents(in: edges, isAlone: runner?.isAlone == true, &effects)
     }
     try retire(on: runner, before: successor, &effects)
   }
@@ -157,7 +168,8 @@ extension Operation {
   }
 
   /// The runtime lets go before it wakes a waiter (H6). And one that stays is locked until its seats
-  /// are vacant, so that nobody sees it retired before that.
+  /// are vacant, so that nobody sees it retired before that. The `next` one is locked, and is
+  /// unblocked in the same visit to the queue.
   @_transparent
   private func retire(on runner: Runner?, before next: Operation?, _ effects: inout Effects)
     throws(Forked)
@@ -185,7 +197,7 @@ extension Operation {
     if let queue {
       Runner.conclude(secondSeat == nil ? runner : nil, on: queue, &effects) {
         if let seat { queue.scheduler.vacate(seat) } else { queue.scheduler.fields.expected -= 1 }
-        if let seat = successor?.nextSeat?.seat { queue.scheduler.unblock(seat);  }
+        if let seat = successor?.nextSeat?.seat { queue.scheduler.unblock(seat) }
         successor?.unlock()
       }
     }

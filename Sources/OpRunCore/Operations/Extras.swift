@@ -60,6 +60,12 @@ struct Extras: Record, Queued {
     nonmutating set { fields.link = newValue }
   }
 
+  /// Its cell has two lines, so as many cells ahead is twice as far.
+  func prefetchAhead() {
+    (address + 512).prefetchAhead()
+    (address + 576).prefetchAhead()
+  }
+
   static func tenths(_ time: Time) -> UInt32 {
     UInt32(truncatingIfNeeded: time.nanoseconds / 100_000_000)
   }

@@ -58,7 +58,9 @@ public struct Listener: Record, Queued {
   @inline(never)
   func run(on runner: Runner, _ effects: inout Effects) throws(Forked) {
     let (operation, queue) = (fields.operation, fields.queue)
+    if runner.isAlone { operation.address.prefetchAhead() }
     operation.lock()
+    if runner.isAlone { operation.fields.extras?.prefetchAhead() }
     switch fields.callback {
     case .completion(let completion):
       try operation.call(completion, fields.context, on: runner, isOwn: false, &effects)

@@ -111,6 +111,7 @@ extension Operation {
   @inline(never)
   func deliverListeners(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     while let listener = fields.extras?.fields.listeners.popFirst() {
+      if runner?.isAlone == true { listener.address.prefetchAhead() }
       let queue = listener.fields.queue
       guard let runner, isPartOfEnding(listener), queue == nil || runner.fields.role != .inline
       else {

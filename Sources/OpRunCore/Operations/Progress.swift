@@ -116,8 +116,11 @@ extension Queue {
 }
 
 extension Operation {
-  fileprivate var ownProgress: Double { life.isFinished ? 1 : fields.extras?.fields.progress ?? 0 }
+  fileprivate var ownProgress: Double {
+    life.isFinished ? 1 : range?.progress ?? fields.extras?.fields.progress ?? 0
+  }
 
+  @inline(__always)
   var isProgressFollowed: Bool {
     life.has(.observed) || delegator != .none
       || siblings?.atomics.hasAudience.load(ordering: .relaxed) == true

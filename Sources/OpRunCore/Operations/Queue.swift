@@ -86,7 +86,7 @@ public struct Queue: Record {
     let cancelled = Atomic<UInt64>(0)
   }
 
-  public static var fieldsOffset: Int { Scheduler.size }
+  public static var fieldsOffset: Int { 320 }
   public let address: UnsafeMutableRawPointer
 
   public init(address: UnsafeMutableRawPointer) { self.address = address }
@@ -100,7 +100,7 @@ public struct Queue: Record {
     self.init(try Scheduler(lockedWithWidth: width) { Runner.serve(queueAt: $0) })
     initialize(Fields(owner: owner, role: role, policy: policy))
     part(at: Self.fieldsOffset + 56).initialize(to: Atomics())
-    part(at: Self.fieldsOffset + 64).initialize(to: Counters())
+    part(at: Scheduler.size).initialize(to: Counters())
     if role != .children { scheduler.fields.host = scheduler }
   }
 
@@ -112,7 +112,7 @@ public struct Queue: Record {
   }
 
   var counters: Counters {
-    unsafeAddress { UnsafePointer(part(at: Self.fieldsOffset + 64)) }
+    unsafeAddress { UnsafePointer(part(at: Scheduler.size)) }
   }
 
   func lock() { scheduler.lock() }
@@ -235,8 +235,9 @@ public struct Queue: Record {
     host?.dropHold()
   }
 
+  /// The caller keeps it alive, as by having the lock of the message's operation.
   func post(_ message: Message, _ effects: inout Effects) {
-    change(&effects) { _ in scheduler.post(message) }
+    if scheduler.post(message) { change(&effects) { scheduler.didPost(&$0.wakes) } }
   }
 
   /// Counts one of its own operations as finished.

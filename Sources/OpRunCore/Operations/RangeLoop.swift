@@ -13,8 +13,8 @@ struct RangeLoop: Record {
     let width: UInt32
     /// How many threads are running its pieces.
     var threads: UInt32 = 0
+    /// Where the next piece begins, and how much of the count is done.
     var next: UInt = 0
-    /// How much of the count.
     var done: UInt = 0
     var isPosted = false
   }
@@ -23,6 +23,8 @@ struct RangeLoop: Record {
   let address: UnsafeMutableRawPointer
 
   var job: Job { Job(address: address) }
+
+  var progress: Double { Double(fields.done) / Double(max(fields.pieces.count, 1)) }
 
   func rewind() { (fields.next, fields.done) = (0, 0) }
   func free() { Slab.medium.free(address) }
@@ -49,14 +51,14 @@ extension Operation {
     return range.wrappedValue
   }
 
-  private var hasPieces: Bool {
-    guard let range, life.stop == .none, !life.has(.reported) else { return false }
-    return range.fields.next < range.fields.pieces.total
+  @inline(__always)
+  private func hasPieces(in range: RangeLoop) -> Bool {
+    range.fields.next < range.fields.pieces.count && life.stop == .none && !life.has(.reported)
   }
 
   var wantsThread: Bool {
     guard life.has(.pieces), let range else { return false }
-    return hasPieces && range.fields.threads < range.fields.width
+    return hasPieces(in: range) && range.fields.threads < range.fields.width
   }
 
   /// Its job.
@@ -82,18 +84,15 @@ extension Operation {
     let (pieces, joins) = (range.fields.pieces, wantsThread)
     var slice = TimeSlice()
     if joins { range.fields.threads += 1 }
-    while joins && hasPieces {
-      let number = range.fields.next
-      range.fields.next += 1
-      settlePieces(&effects)
-      try runner.call(for: self, &effects) { pieces.run(number, as: $0) }
-      range.fields.done += pieces.length(of: number)
-      setProgress(Double(range.fields.done) / Double(pieces.count), &effects)
-      if case let delegator = delegator, delegator != .none {
-        unlock()
-        Progress.announce(to: delegator, &effects)
-        lock()
-      }
+    let first = range.fields.next
+    while joins && hasPieces(in: range) {
+      let (begin, end) = (range.fields.next, pieces.end(from: range.fields.next))
+      range.fields.next = end
+      // Between these two, whoever takes its job passes that on.
+      if begin == first || end == pieces.count { settlePieces(&effects) }
+      try runner.call(for: self, &effects) { pieces.run(begin, end, as: $0) }
+      range.fields.done &+= end &- begin
+      if begin == first || isProgressFollowed { announceProgress(of: range, &effects) }
       if let worker = runner.fields.worker,
         slice.isOver(for: worker, isPosted: range.fields.isPosted)
       {
@@ -104,10 +103,21 @@ extension Operation {
     settlePieces(&effects)
   }
 
+  /// It may unlock for a while.
+  @inline(never)
+  private func announceProgress(of range: RangeLoop, _ effects: inout Effects) {
+    setProgress(range.progress, &effects)
+    guard case let delegator = delegator, delegator != .none else { return }
+    unlock()
+    Progress.announce(to: delegator, &effects)
+    lock()
+  }
+
   /// Asks for a thread if one more could run a piece, and lets the attempt end if none is left.
   func settlePieces(_ effects: inout Effects) {
     guard let range else { return }
     range.job.isAlone = range.fields.threads == 0
+    let wantsThread = wantsThread
     if wantsThread && !range.fields.isPosted {
       home.executor.post(range.job, priority: home.scheduler.priority, &effects.wakes)
       range.fields.isPosted = true

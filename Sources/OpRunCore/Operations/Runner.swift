@@ -119,7 +119,7 @@ public struct Runner {
     if let shift {
       try with(role, on: queue) { runner throws(Forked) in
         runner.fields.shift = shift
-        let outer = effects.holds.replace(with: HoldStock(for: queue))
+        let outer = effects.holds.replace(with: HoldStock(for: single == nil ? queue : nil))
         while let work = single ?? runner.nextWork(from: queue, &effects) {
           try runner.run(work, from: queue, &effects)
           hasWorked = true
@@ -151,6 +151,7 @@ public struct Runner {
   /// The queue is locked on entry and on return.
   @inline(__always)
   private func run(_ work: Shift.Work, from queue: Queue, _ effects: inout Effects) throws(Forked) {
+    // The rest of `settle` is for a queue that may be done with.
     queue.scheduler.recruit(&effects.wakes)
     _ = queue.react(&effects)
     queue.unlock()

@@ -9,12 +9,20 @@ extension Operation {
   /// One of its seats was taken. It unlocks.
   @inline(__always)
   func takeTurn(on runner: Runner, _ effects: inout Effects) throws(Forked) {
-    // It may have been stopped since, and then keeps the slot until it retires.
-    guard life.wantsStart else { return unlock() }
+    guard life.wantsStart else { return declineTurn(&effects) }
     if fields.extras?.fields.$secondSeat == true && !takeStepTowardsRunning(&effects) {
       return unlock()
     }
     try run(on: runner, &effects)
+  }
+
+  /// It was stopped, and its seat not withdrawn in time. It unlocks.
+  @inline(never)
+  private func declineTurn(_ effects: inout Effects) {
+    if let (queue, seat) = nextSeat {
+      queue.change(&effects) { _ in queue.scheduler.giveBack(seat) }
+    }
+    unlock()
   }
 
   /// A child with `on` gets a slot of its compound, and then its key and a slot of its queue.
@@ -72,6 +80,7 @@ extension Operation {
     throws(Forked)
   {
     guard let extras = fields.extras else { return }
+    if runner.isAlone { extras.prefetchAhead() }
     extras.fields.timing?.beginAttempt(after: gap, &effects)
     range?.rewind()
     guard gap == .queued else { return try clearLastAttempt(extras, &effects) }

@@ -10,19 +10,19 @@ private struct Wait {
   let timeout: Time
   var isForRoom = false
 
-  /// `isOver` also arranges for the signal. `check` refuses a wait that could never end, and `help`
-  /// returns whether it ran anything.
+  /// `isOver` also arranges for the signal, if a sleep may follow. `check` refuses a wait that could
+  /// never end, and `help` returns whether it ran anything.
   @inline(__always)
   func run(
-    _ effects: inout Effects, isOver: () throws(Code) -> Bool, check: () throws(Code) -> Void,
+    _ effects: inout Effects, isOver: (_ maySleep: Bool) throws(Code) -> Bool,
+    check: () throws(Code) -> Void,
     help: (Helper, _ isChecked: Bool, inout Effects) throws(Forked) -> Bool
   ) throws(Code) {
-    var ticket = signal.ticket
-    guard try !isOver() else { return }
+    guard try !isOver(false) else { return }
     guard timeout > .zero else { throw .notFinished }
     let (deadline, helper) = (timeout.fromNow, timeout == .never ? Helper() : nil)
     let (waiter, forks) = (Runner.currentOperation, Thread.current.forks)
-    var (isChecked, patience) = (false, Time.microseconds(100))
+    var (isChecked, patience, ticket) = (false, Time.microseconds(100), UInt32(0))
     repeat {
       // Undone before `isOver`, which may keep the target locked, and that can be the waiter.
       show(target, on: waiter)
@@ -41,8 +41,8 @@ private struct Wait {
         guard !deadline.hasPassed else { throw .notFinished }
         try sleep(from: ticket, until: helper?.nextLook(at: signal, &patience) ?? deadline)
       }
-      ticket = signal.ticket
-    } while try !isOver()
+      if isChecked { ticket = signal.ticket }
+    } while try !isOver(isChecked)
   }
 
   private func sleep(from ticket: UInt32, until deadline: Time) throws(Code) {
@@ -79,10 +79,11 @@ extension Operation {
       }
     }
     try Wait(target: handle, signal: Signal(for: operation), timeout: timeout).run(&effects) {
+      maySleep in
       if !isLocked { operation.lock() }
       isLocked = operation.isOver
       guard !isLocked else { return true }
-      if timeout > .zero {
+      if maySleep {
         operation.life.insert(.awaited)
         operation.fields.queue?.scheduler.hurry()
       }
@@ -113,7 +114,7 @@ extension Queue {
   {
     try holding(handle) { queue throws(Code) in
       queue.scheduler.hurry()
-      try Wait(target: handle, signal: Signal(for: queue), timeout: timeout).run(&effects) {
+      try Wait(target: handle, signal: Signal(for: queue), timeout: timeout).run(&effects) { _ in
         queue.read { queue.awaitIdleness() }
       } check: { () throws(Code) in
         try Deadlock.check(waitingFor: queue)
@@ -130,7 +131,7 @@ extension Queue {
       try Wait(target: handle, signal: Signal(for: queue), timeout: timeout, isForRoom: true).run(
         &effects
       ) {
-        () throws(Code) in
+        _ throws(Code) in
         queue.lock()
         defer { queue.unlock() }
         if queue.has(.closed) { throw .closed }

@@ -17,7 +17,9 @@ public struct Apply {
     var begin: UInt = 0
     if let deque = Thread.current.deque, executor.isBusy {
       while begin < pieces.count, deque.offersPlenty {
-        begin = pieces.run(from: begin, as: operation)
+        let end = pieces.end(from: begin)
+        pieces.run(begin, end, as: operation)
+        begin = end
       }
     }
     guard begin < pieces.count else { return }

@@ -19,24 +19,18 @@ public struct Pieces {
   }
 
   /// How many pieces there are.
-  @inline(__always)
-  public var total: UInt { length == 1 || count == 0 ? count : (count &- 1) / length &+ 1 }
+  var total: UInt { length == 1 || count == 0 ? count : (count &- 1) / length &+ 1 }
 
-  public func length(of number: UInt) -> UInt { length(from: number &* length) }
   func number(at begin: UInt) -> UInt { begin == 0 ? 0 : begin / length }
+  public func end(from begin: UInt) -> UInt { begin &+ min(length, count &- begin) }
 
   @inline(__always)
-  public func run(_ number: UInt, as operation: OpaquePointer?) {
-    _ = run(from: number &* length, as: operation)
+  func run(_ number: UInt, as operation: OpaquePointer?) {
+    run(number &* length, end(from: number &* length), as: operation)
   }
 
-  /// Returns the piece's end.
   @inline(__always)
-  func run(from begin: UInt, as operation: OpaquePointer?) -> UInt {
-    let end = begin &+ length(from: begin)
+  public func run(_ begin: UInt, _ end: UInt, as operation: OpaquePointer?) {
     body(operation, Int(bitPattern: begin), Int(bitPattern: end), context)
-    return end
   }
-
-  private func length(from begin: UInt) -> UInt { min(length, count &- begin) }
 }

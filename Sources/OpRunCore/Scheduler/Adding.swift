@@ -15,6 +15,9 @@ struct Tail: Record {
     /// Whether plain seats may be appended without the scheduler's lock.
     var isOpen = false
     var isHungry = false
+    /// Whether the scheduler is sure to look at `arrivals` again.
+    var isCollected = false
+    var arrivals = Fifo<Message>()
   }
 
   static var fieldsOffset: Int { 8 }
@@ -86,12 +89,17 @@ extension Scheduler {
     defer { tail.unlock() }
     guard tail.fields.isOpen, let seat = tail.fields.next else { return nil }
     tail.fill(seat, with: Seat.Word(ticket: ticket, isBlocked ? .newBlocked : .newReady))
-    let awaited = tail.fields.isHungry && !isBlocked
-    if awaited { tail.fields.isHungry = false }
-    return (Scheduler(address: line - 128), seat, awaited)
+    return (Scheduler(address: line - 128), seat, tail.fields.isHungry && !isBlocked)
   }
 
-  public func didAppend() { fields.awaitsAdd = false }
+  /// As with `didPost`, later adders are excused only once a thread has been asked for.
+  public func didAppend(_ wakes: inout Wakes) {
+    fields.awaitsAdd = false
+    recruit(&wakes)
+    tail.lock()
+    tail.fields.isHungry = fields.awaitsAdd
+    tail.unlock()
+  }
 
   /// It closes the tail, and must be followed by `add` or `cancel` before the lock is dropped.
   public func reserve(_ ticket: UInt32, _ terms: Terms) throws(Code) -> Reservation {
@@ -131,7 +139,7 @@ extension Scheduler {
     tail.fill(seat, with: word ?? Seat.Word(ticket: reservation.ticket, state))
     tail.fields.isOpen = opensTail
     tail.unlock()
-    if !isBlocked { didAppend() }
+    if !isBlocked { fields.awaitsAdd = false }
     return seat
   }
 

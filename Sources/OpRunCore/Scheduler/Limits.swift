@@ -36,6 +36,7 @@ struct Rate {
   var nextStart: Time { due == .never ? .never : due - burst }
 
   mutating func charge() { due = max(due, .now) + step }
+  mutating func refund() { if due != .never { due = max(due - step, .zero) } }
 }
 
 extension Scheduler {

@@ -21,7 +21,9 @@ extension Scheduler {
     if fields.entries > 0 { passAll() }
     let page = fields.readyPages.first
     let plain = page.map { $0[$0.fields.ready.trailingZeroBitCount] }
-    guard let entry = fields.readyEntries.first else { return plain ?? (fields.awaitsAdd ? nil : advance()) }
+    guard let entry = fields.readyEntries.first else {
+      return plain ?? (fields.awaitsAdd ? nil : advance())
+    }
     guard let plain, entry.rank <= 0 else { return entry.seat }
     return entry.rank == 0 && entry.fields.position < plain.position ? entry.seat : plain
   }

@@ -34,6 +34,8 @@ public struct Scheduler: Checked {
     var awaitsAdd = false
     /// A lingering runner may be listening to the bell, which has not been rung.
     var awaitsBell = false
+    /// Messages may have arrived at the tail.
+    var collects = false
 
     /// Nil until its threads are known.
     public var executor: Executor?
@@ -68,9 +70,9 @@ public struct Scheduler: Checked {
 
   public static var kind: Handle.Kind { .queue }
   public static var slab: Slab { .queue }
-  public static var fieldsOffset: Int { 16 }
+  public static var fieldsOffset: Int { 8 }
   /// The cell is the client's from here on.
-  public static var size: Int { 256 }
+  public static var size: Int { 264 }
   public let address: UnsafeMutableRawPointer
 
   public init(address: UnsafeMutableRawPointer) { self.address = address }
@@ -81,7 +83,7 @@ public struct Scheduler: Checked {
     self.init(
       locked: Fields(width: width == 0 ? .max : width), references: 1, at: try Self.slab.allocate())
     finishes.initialize(to: Atomic(0))
-    part(at: 160).initialize(to: Atomics())
+    part(at: 176).initialize(to: Atomics())
     tail.initialize(for: handle)
     bell.initialize(to: Atomic(0))
     job.initialize(serve, word: UInt64(UInt(bitPattern: address)))
@@ -89,14 +91,15 @@ public struct Scheduler: Checked {
 
   var tail: Tail { Tail(address: address + 128) }
   var job: Job { Job(address: address + 192) }
-  private var finishes: UnsafeMutablePointer<Atomic<UInt64>> { part(at: 8) }
+  /// Any thread may end an operation, so this is not on the runners' line.
+  private var finishes: UnsafeMutablePointer<Atomic<UInt64>> { part(at: 256) }
 
   /// Lingering runners look again when this changes. Relaxed, as they then take the lock. It shares
   /// the job's line, so that polling it disturbs neither adders nor runners.
   var bell: UnsafeMutablePointer<Atomic<UInt32>> { part(at: 252) }
 
   var atomics: Atomics {
-    unsafeAddress { UnsafePointer(part(at: 160)) }
+    unsafeAddress { UnsafePointer(part(at: 176)) }
   }
 
   /// It is idle, and no thread is on its way. It unlocks for good.
@@ -140,7 +143,7 @@ public struct Scheduler: Checked {
   @inline(__always)
   public func recruit(_ wakes: inout Wakes) {
     guard fields.lingering == 0 else {
-      guard fields.awaitsBell, hasWork(&wakes) else { return }
+      guard fields.awaitsBell, startable(&wakes) != nil else { return }
       fields.awaitsBell = false
       return hurry()
     }
@@ -172,15 +175,5 @@ public struct Scheduler: Checked {
   }
 
   @inline(__always)
-  func hasWork(_ wakes: inout Wakes) -> Bool { !fields.inbox.isEmpty || startable(&wakes) != nil }
-
-  // MARK: The inbox
-
-  /// A message takes no slot, and is never held back.
-  public func post(_ message: Message) { fields.inbox.append(message) }
-
-  /// Takes one out of its turn, if it is among the first `limit`.
-  public func take(_ message: Message, within limit: Int) -> Bool {
-    fields.inbox.remove(message, within: limit)
-  }
+  func hasWork(_ wakes: inout Wakes) -> Bool { hasMessages || startable(&wakes) != nil }
 }

@@ -146,16 +146,3 @@ struct Entry: Record, Heaped {
 
   func free() { Slab.small.free(address) }
 }
-
-/// A cell in a scheduler's inbox, which is linked through its second eight bytes. The top bit is
-/// the client's.
-public struct Message: Queued {
-  public let packed: UInt32
-
-  public init(packed: UInt32) { self.packed = packed }
-
-  public var link: Packed<Message> {
-    get { (Arena.address(of: packed & 0x7fff_ffff) + 8).typed().pointee }
-    nonmutating set { (Arena.address(of: packed & 0x7fff_ffff) + 8).typed().pointee = newValue }
-  }
-}

@@ -51,6 +51,13 @@ extension Scheduler {
     }
   }
 
+  /// Its turn went unused, so it has neither its slot nor a start of the rate's.
+  public func giveBack(_ seat: Seat) {
+    guard seat.word.state == .active else { return }
+    pause(seat, keepsSlot: false)
+    fields.limits?.fields.rate?.refund()
+  }
+
   public func didHandOver(_ seat: Seat) {
     guard let entry = seat.word.entry, entry.fields.halts else { return }
     entry.fields.halts = false

@@ -6,7 +6,9 @@ import Synchronization
 /// One thread's stay on a scheduler, as a runner. It takes one message or seat at a time.
 ///
 /// A worker that runs out lingers for a moment, as more often follows. Meanwhile nobody calls for
-/// another thread, and plain adds go unannounced, so a stream crosses between CPUs in batches.
+/// another thread, and plain adds and messages go unannounced, so a stream crosses between CPUs in
+/// batches.
+///
 /// Runners collide on the lock only when bodies are tiny, and then one is quicker than two. So a
 /// runner that keeps losing backs off, which is lingering too, but deaf to the bell.
 public struct Shift {
@@ -32,6 +34,9 @@ public struct Shift {
   private var bell: UInt32 = 0
   /// Whether no other runner was at work when it last took some.
   public private(set) var isAlone = true
+
+  /// Each collision counts 4, and each clean visit takes 1 off.
+  private var mustBackOff: Bool { collisions >= 16 }
 
   /// For the worker that its executor has sent. Nil if it has all the runners that it may have.
   public init?(sentTo scheduler: Scheduler, worker: Worker?) {
@@ -81,7 +86,7 @@ public struct Shift {
     {
       isOver = true
     }
-    guard !isOver, collisions < 16 || worker == nil else { return nil }
+    guard !isOver, !mustBackOff || worker == nil else { return nil }
     guard let work = take(&wakes) else { return nil }
     mayLinger = true
     isAlone = scheduler.fields.runners == scheduler.fields.lingering &+ 1
@@ -90,12 +95,14 @@ public struct Shift {
 
   @inline(__always)
   private func take(_ wakes: inout Wakes) -> Work? {
-    if scheduler.fields.inbox.isEmpty || scheduler.fields.streak >= Self.longestStreak {
+    if !scheduler.hasMessages || scheduler.fields.streak >= Self.longestStreak {
       scheduler.fields.streak = 0
       if let seat = scheduler.startable(&wakes) { return .turn(scheduler.take(seat)) }
     }
     guard let message = scheduler.fields.inbox.popFirst() else { return nil }
     scheduler.fields.streak &+= 1
+    scheduler.fields.inbox.first?.address.prefetch()
+    if isAlone { message.address.prefetchAhead() }
     return .message(message)
   }
 
@@ -106,7 +113,7 @@ public struct Shift {
     else { return false }
     if scheduler.fields.isPosted { scheduler.setPosted(false, &wakes) }
     scheduler.fields.lingering += 1
-    if collisions < 16 { scheduler.fields.awaitsBell = true }
+    if !mustBackOff { scheduler.fields.awaitsBell = true }
     bell = scheduler.bell.pointee.load(ordering: .relaxed)
     return true
   }
@@ -115,7 +122,7 @@ public struct Shift {
   public mutating func linger() {
     guard let worker else { return }
     let (executor, bell, scheduler) = (worker.fields.executor, bell, scheduler)
-    if collisions < 16 {
+    if !mustBackOff {
       mayLinger =
         spin(for: Self.lingerTime, yields: false) {
           scheduler.bell.pointee.load(ordering: .relaxed) != bell || executor.hasJobs
@@ -128,8 +135,8 @@ public struct Shift {
     scheduler.fields.lingering -= 1
   }
 
-  /// Stays away while the others finish work faster than a cache line could pass back and forth.
-  /// It looks at doubling intervals, as each look takes their line.
+  /// Stays away while the others end operations in less time than a collision costs, and so for
+  /// no longer than one nap once a body is slow. Each look takes their line, so it looks seldom.
   private func backOff(as worker: Worker) {
     let executor = worker.fields.executor
     var (time, finished) = (Time.now, scheduler.finished)

@@ -24,6 +24,14 @@ public struct Fifo<Element: Queued> {
   }
 
   @inlinable
+  public mutating func append(taking others: inout Fifo) {
+    guard !others.isEmpty else { return }
+    if let last { last.link = others.head } else { head = others.head }
+    tail = others.tail
+    others = Fifo()
+  }
+
+  @inlinable
   public mutating func prepend(_ element: Element) {
     element.link = head
     if isEmpty { tail.wrappedValue = element }

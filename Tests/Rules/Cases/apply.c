@@ -57,6 +57,25 @@ RULE_ON_ALL(R1_so_they_do_in_a_body) {
   ENDS(add(queue(1), plain_with(applies_every_shape, NULL)), "OK");
 }
 
+/* Each level leaves a piece over, so the innermost loops have work to spare around them. */
+enum { DEEP = 8 };
+static void (*innermost)(void);
+
+static void descends(oprun_op *op, size_t begin, size_t end, void *depth) {
+  if (begin) return;
+  if (depth) OK(oprun_apply(2, 1, descends, (char *)depth - 1));
+  else innermost();
+}
+
+static void goes_deep(oprun_op *op, void *unused) { descends(op, 0, 0, (void *)DEEP); }
+static void apply_every_shape(void) { check_pieces_of(apply); }
+
+RULE(R1_so_they_do_deep_in_other_loops_while_no_thread_is_free) {
+  OK(oprun_pool_set_max_threads(1));
+  innermost = apply_every_shape;
+  ENDS(add(queue(1), plain_with(goes_deep, NULL)), "OK");
+}
+
 RULE_ON_ALL(R1_a_ranges_pieces_cover_the_count_once) {
   home = queue(1);
   check_pieces_of(run_a_range);
@@ -241,4 +260,32 @@ static void applies_and_cancels(oprun_op *op, void *unused) {
 RULE_ON_ALL(R2_every_piece_runs_and_can_ask_whether_its_caller_was_cancelled) {
   ENDS(add(queue(1), plain_with(applies_and_cancels, NULL)), "CANCELLED");
   CHECK_EQ(piece_count, 100);
+}
+
+static atomic_bool is_joined;
+
+static void serve_home(void) { OK(oprun_queue_serve(home, OPRUN_FOREVER)); }
+
+/* The second piece returns only when the third has run elsewhere. A program must not do that, but
+ * here a thread is free by then. */
+static void needs_company(oprun_op *op, size_t begin, size_t end, void *unused) {
+  if (begin == 0) block("alone");
+  if (begin == 1) EVENTUALLY(is_joined);
+  if (begin == 2) is_joined = true;
+}
+
+static void apply_needing_company(void) { OK(oprun_apply(3, 1, needs_company, NULL)); }
+
+RULE(R2_a_thread_that_comes_free_gets_pieces_of_a_deep_loop_that_began_without_it) {
+  home = hosted_queue(0, 0);
+  innermost = apply_needing_company;
+  oprun_op *op = add(home, plain_with(goes_deep, NULL));
+  pthread_t first = start_thread(serve_home);
+  EXPECT("alone");
+  pthread_t second = start_thread(serve_home);
+  settle();
+  unblock("alone");
+  ENDS(op, "OK");
+  OK(oprun_queue_close(home));
+  join_thread(first), join_thread(second);
 }

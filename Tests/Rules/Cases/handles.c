@@ -343,3 +343,25 @@ RULE(H7_a_huge_wait_never_wraps) {
     for (int waiter = 0; waiter < LENGTH(waiters); waiter++) join_thread(waiters[waiter]);
   }
 }
+
+static void waits_for_its_failure(void *op) {
+  GIVES(oprun_op_wait(op, OPRUN_FOREVER), FAILED);
+  note("destroyed");
+}
+
+static void leaves_a_waiter_for_failure(oprun_op *op, void *unused) {
+  OK(oprun_op_set_result(op, subject, waits_for_its_failure));
+}
+
+RULE_ON_THREADS(H6_a_destroy_may_wait_for_a_dependent_that_the_same_ending_fails) {
+  oprun_queue *q = suspended(0);
+  oprun_op *input = plain_with(leaves_a_waiter_for_failure, NULL);
+  oprun_op *gate = promise(), *user = add(q, needing(needing(failing("user"), input), gate));
+  subject = add(q, needing(empty(), user));
+  add(q, input);
+  OK(oprun_queue_resume(q));
+  ENDS(input, "OK");
+  OK(oprun_op_release(input));
+  finish(gate);
+  EXPECT("user destroyed");
+}

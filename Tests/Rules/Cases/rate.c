@@ -137,3 +137,20 @@ RULE_ON_ALL(rate_refuses_an_interval_or_burst_below_1) {
   submit_many(q, 1);
   EXPECT("x");
 }
+
+static void ignores(oprun_op *op, oprun_error *error, void *unused) {}
+
+/* With so many completions due, the queue looks at its backlog before they have all run. */
+RULE_ON_ALL(rate_is_not_spent_on_cancelled_operations_whose_completions_are_still_due) {
+  oprun_queue *q = limited(1, 1, 2);
+  oprun_op *first = add(q, blocking("first")), *doomed[200];
+  for (int i = 0; i < LENGTH(doomed); i++) {
+    OK(oprun_op_on_complete(doomed[i] = plain_with(must_not_run, NULL), NULL, ignores, NULL));
+    add(q, doomed[i]);
+  }
+  add(q, plain("last"));
+  if (!on_loops) BECOMES(first, RUNNING);
+  for (int i = 0; i < LENGTH(doomed); i++) cancel(doomed[i]);
+  unblock_for_good();
+  EXPECT("first last");
+}

@@ -171,3 +171,26 @@ RULE_ON_ALL(Q11_the_queues_own_work_cannot_wait_for_one) {
   add(queue(0), around(plain_with(waits_for_its_queue, "x")));
   EXPECT("x x");
 }
+
+static oprun_op *idleness;
+
+static void gives_up_on_idleness(oprun_op *op, void *word) { note(word), cancel(idleness); }
+
+static void waits_for_idleness(oprun_op *op, void *word) {
+  GIVES(oprun_op_wait(idleness, OPRUN_FOREVER), FAILED);
+  note(word);
+}
+
+RULE(Q11_a_wait_for_one_stops_helping_its_queue_once_it_has_ended) {
+  OK(oprun_pool_set_max_threads(1));
+  oprun_queue *own = queue(0), *awaited = queue(0);
+  add(own, blocking("held"));
+  EXPECT("held");
+  add(own, plain_with(waits_for_idleness, "returned"));
+  OK(oprun_queue_set_priority(awaited, -1));
+  add(awaited, plain_with(gives_up_on_idleness, "first"));
+  add(awaited, plain("second"));
+  idleness = when_idle(awaited);
+  unblock("held");
+  EXPECT("first returned second");
+}
