@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -194,6 +195,24 @@ def test_what_a_handler_raises_between_callbacks_comes_out_of_the_drain() -> Non
     assert run(source) == ["raised", "True", "7"]
 
 
+def test_ctrl_c_just_before_a_body_that_blocks_still_interrupts_it() -> None:
+    source = """
+        import oprun, signal, time
+        calls = []
+        signal.signal(signal.SIGINT, lambda *a: calls.append(1) or signal.default_int_handler(*a))
+        real = oprun._library.op_attempts
+        oprun._library.op_attempts = lambda *a: signal.raise_signal(signal.SIGINT) or real(*a)
+        loop = oprun.Loop()
+        operation = loop.add(oprun.Operation(lambda _: time.sleep(3600)))
+        operation.on_complete(lambda _: time.sleep(0.2) or print("clean"))
+        try:
+            loop.run()
+        except KeyboardInterrupt:
+            print(loop.run(), type(operation.exception()).__name__, len(calls))
+    """
+    assert run(source) == ["clean", "True", "KeyboardInterrupt", "1"]
+
+
 def test_a_drain_leaves_handlers_as_the_program_set_them() -> None:
     source = """
         import faulthandler, oprun, os, signal, tempfile
@@ -357,5 +376,6 @@ def test_a_million_operations_leak_nothing():
         print(*[now - then for now, then in zip(batch(), before)])
     """
     blocks, resident = map(int, run(source))
-    assert blocks < 1000  # One object for each of `every_kind` would be 2,000.
+    # One object for each of `every_kind` would be 2,000. Without a GIL, as many wait to be freed.
+    assert blocks < (1000 if getattr(sys, "_is_gil_enabled", lambda: True)() else 4000)
     assert resident < 16 << 20  # The runtime's record of each operation would be 64 MB.

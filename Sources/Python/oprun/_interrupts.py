@@ -9,6 +9,7 @@ from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from . import _signals, _tools
+from ._reminder import Reminder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,6 +44,9 @@ def host(call: Callable[..., int], *arguments: object) -> int:
         _thread.hosting = True
         code = call(*arguments)
     finally:
+        for _, guard in guards:
+            if guard.reminder is not None:
+                guard.reminder.stop()
         _thread.hosting = was_hosting
         for number, guard in guards:
             _signals.replace(number, guard, guard.handler)
@@ -100,17 +104,29 @@ def call_back(context: Context | None, function: Callable[..., object], *argumen
 class _Guard:
     """Stands in for a signal's handler during `host`. If it is left behind, it does no harm."""
 
+    reminder: Reminder | None = None
+
     def __init__(self, handler: _signals.Handler) -> None:
         self.handler = handler
 
     @interruptible
     def __call__(self, number: int, frame: FrameType | None) -> None:
+        reminder = self.reminder
+        if reminder is not None and reminder.is_sent:
+            reminder.is_over |= not _is_ours(frame)  # One Ctrl-C interrupts one callback.
+            reminder.is_sent = False
+            if not _is_ours(frame):
+                raise_deferred()
+            return
         try:
             self.handler(number, frame)
         except BaseException as exception:
             if not (_thread.hosting and _is_ours(frame)):
                 raise
             _thread.deferred = exception
+            is_stop = isinstance(exception, KeyboardInterrupt | SystemExit)
+            if is_stop and (reminder is None or reminder.is_over):
+                self.reminder = Reminder(number, self)
 
 
 def _is_ours(frame: FrameType | None) -> bool:
