@@ -120,7 +120,7 @@ public struct Effects {
     while let message = endings.popFirst(), let operation = message.operation {
       operation.lock()
       if operation.hasThreadsAtHome {
-        operation.home.post(message, &self)
+        operation.post(to: operation.home, &self)
       } else {
         kept.append(message)
       }

@@ -104,15 +104,20 @@ extension Operation {
     // Callbacks of a child wait for its compound to be added, even if it has `on` (G1).
     let siblings = life.has(.needsCompoundSlot) ? fields.extras?.fields.siblings : nil
     let isHeld = siblings?.read { siblings?.scheduler.fields.executor == nil }
-    ((isHeld == true ? siblings : nil) ?? home).post(Message(self), &effects)
-    if life.has(.awaited) { home.scheduler.hurry() }
+    post(to: (isHeld == true ? siblings : nil) ?? home, &effects)
+  }
+
+  func post(to queue: Queue, _ effects: inout Effects) {
+    life.insert(.inInbox)
+    queue.post(Message(self), &effects)
+    if life.has(.awaited) { queue.scheduler.hurry() }
   }
 
   /// It has come out of an inbox, or without a runner out of the effects. Needs no lock.
   @inline(never)
   func receive(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     lock()
-    life.remove(.posted)
+    life.remove(.posted | .inInbox)
     guard !life.has(.delivering) else { return unlock() }
     guard let runner, isHome(on: runner) else {
       guard needsRunner else { return try deliver(on: nil, &effects) }

@@ -41,7 +41,7 @@ struct Helper {
     }
     let isReady = operation.life.wantsStart && !operation.life.has(.blockers)
     let next = isReady ? operation.nextSeat : nil
-    guard let queue = next?.queue ?? (operation.life.has(.posted) ? operation.home : nil) else {
+    guard let queue = next?.queue ?? (operation.life.has(.inInbox) ? operation.home : nil) else {
       operation.unlock()
       return false
     }
@@ -51,7 +51,7 @@ struct Helper {
     if scheduler.fields.executor == executor && scheduler.fields.runners < scheduler.fields.width {
       let width = scheduler.fields.width
       let outOfTurn = width == .max || width > 1 && queue == Runner.current?.queue
-      if operation.life.has(.posted) && scheduler.take(message, within: reach) {
+      if operation.life.has(.inInbox) && scheduler.take(message, within: reach) {
         work = .message(message)
       } else if let seat = next?.seat {
         work = scheduler.take(seat, outOfTurn: outOfTurn, &effects.wakes).map { .turn($0) }

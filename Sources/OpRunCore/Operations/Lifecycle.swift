@@ -77,6 +77,9 @@ public struct Lifecycle: Equatable {
     /// It borrows a slot, and can start.
     static var startDue: Flags { Flags(bit: 24) }
 
+    /// It is posted, and to an inbox.
+    static var inInbox: Flags { Flags(bit: 30) }
+
     static var observed: Flags { Flags(bit: 25) }
     /// A thread waits for it, or for its cancel handler.
     static var awaited: Flags { Flags(bit: 26) }

@@ -131,7 +131,7 @@ enum Waiters {
   private static func needs(_ share: Share, of queue: Handle, _ target: Handle) -> Bool {
     var isPending = true
     return Deadlock.climb(from: target) { rung in
-      let isDue = rung.life.has(.posted) && (rung.life.canDeliver || rung.life.has(.startDue))
+      let isDue = rung.life.has(.inInbox) && (rung.life.canDeliver || rung.life.has(.startDue))
       if share == .runner && isPending && isDue && rung.own.queue == queue { return true }
       isPending = isPending && rung.life.wantsStart
       return isPending && rung.hasSeat && rung.place(on: queue)?.holdsSlot == false
