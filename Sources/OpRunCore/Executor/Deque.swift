@@ -21,6 +21,7 @@ public struct Frame: Record {
     let word: Atomic<UInt64>
     /// Who may steal it: this executor's workers, and the owners of the frames that it is nested in.
     let executor: Atomic<UInt>
+    /// Stored with release, as thieves follow it into another deque.
     let outer: Atomic<UInt>
   }
 
@@ -77,7 +78,7 @@ public struct Frame: Record {
   private func isNested(in outer: Frame) -> Bool {
     var frame = self
     for _ in 0..<64 {
-      let bits = frame.shared.outer.load(ordering: .relaxed)
+      let bits = frame.shared.outer.load(ordering: .acquiring)
       guard let address = UnsafeMutableRawPointer(bitPattern: bits) else { break }
       frame = Frame(address: address)
       if frame == outer { return true }
@@ -196,7 +197,7 @@ public struct Deque: Record {
     frame.fields = Frame.Fields(
       function: function, argument: argument, context: Thread.current.context)
     frame.shared.executor.store(UInt(bitPattern: executor.address), ordering: .relaxed)
-    frame.shared.outer.store(UInt(bitPattern: Thread.current.stolen?.address), ordering: .relaxed)
+    frame.shared.outer.store(UInt(bitPattern: Thread.current.stolen?.address), ordering: .releasing)
     platform_will_release(frame.address)
     frame.shared.word.store(UInt64(pieces) &* Frame.piece, ordering: .releasing)
     count = index &+ 1

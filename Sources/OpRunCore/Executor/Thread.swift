@@ -8,6 +8,8 @@ public struct Thread {
   public var worker: Worker?
   /// What the layers above are running here. A thread that helps with a frame borrows its owner's.
   public var context: UnsafeMutableRawPointer?
+  /// What they have put off until the program's code returns.
+  public var postponed: UnsafeMutableRawPointer?
   public var deque: Deque?
   /// The latest frame that it is helping with.
   public var stolen: Frame?
@@ -51,7 +53,7 @@ public struct Thread {
   public static func didFork() {
     current.forks += 1
     (current.worker, current.context, current.deque, current.stolen) = (nil, nil, nil, nil)
-    current.isInPool = false
+    (current.postponed, current.isInPool) = (nil, false)
     Slab.discardCache()
   }
 

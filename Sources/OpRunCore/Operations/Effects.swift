@@ -103,30 +103,45 @@ public struct Effects {
     while hasGarbage {
       spreadStops()
       let value = deadExtras.popFirst()?.free(&self) ?? garbage.freeFirst()
-      if value?.destroyer != nil { passOnEndings() }
       wakes.perform()
-      do { try Thread.call { value?.destroy() } } catch { throw abort() }
+      guard let value, value.destroyer != nil else { continue }
+      do { try destroy(value) } catch { throw abort() }
     }
   }
 
-  /// A `destroy` function may wait for an operation that this thread has yet to end. Ending those
-  /// first could recurse, so they go to their queues.
-  private mutating func passOnEndings() {
-    while let chore = chores.popFirst() {
-      Queue(address: chore.address).doChores(&self)
-      spreadStops()
+  /// What a thread has put off until a `destroy` function returns.
+  private struct Postponed {
+    var effects = Effects()
+    let outer = Thread.current.postponed
+  }
+
+  /// The function may wait for an operation that this thread has yet to end. Ending those first
+  /// could recurse, so that is left to such a wait.
+  private mutating func destroy(_ value: OwnedValue) throws(Forked) {
+    var postponed = Postponed()
+    swapEndings(with: &postponed.effects)
+    try withUnsafeMutablePointer(to: &postponed) { address throws(Forked) in
+      Thread.current.postponed = UnsafeMutableRawPointer(address)
+      try Thread.call(value.destroy)
     }
-    var kept = Fifo<Message>()
-    while let message = endings.popFirst(), let operation = message.operation {
-      operation.lock()
-      if operation.hasThreadsAtHome {
-        operation.post(to: operation.home, &self)
-      } else {
-        kept.append(message)
-      }
-      operation.unlock()
+    Thread.current.postponed = postponed.outer
+    swapEndings(with: &postponed.effects)
+  }
+
+  /// For a wait. Returns whether it is inside a `destroy` function.
+  mutating func performPostponed() throws(Forked) -> Bool {
+    var next = Thread.current.postponed
+    while let postponed: UnsafeMutablePointer<Postponed> = next?.typed() {
+      swapEndings(with: &postponed.pointee.effects)
+      try performAll()
+      next = postponed.pointee.outer
     }
-    endings = kept
+    return Thread.current.postponed != nil
+  }
+
+  private mutating func swapEndings(with other: inout Effects) {
+    swap(&endings, &other.endings)
+    swap(&chores, &other.chores)
   }
 
   /// It runs none of the program's code, and comes before all that does (G6).

@@ -18,11 +18,16 @@ extension Operation {
   func endNow(_ effects: inout Effects) {
     let hadTurn = life.phase == .running
     finish(&effects)
-    // A message goes ahead of seats, and will vacate a plain one soon enough.
-    if !hadTurn && (fields.$extras || !needsRunner) {
-      forEachSeat { queue, seat in queue.change(&effects) { _ in queue.scheduler.withdraw(seat) } }
-    }
+    // Its runner can withdraw a plain seat, which keeps this thread off the queue's lock. If the
+    // seat is taken first, that turn is declined; but it would have spent a start of the rate's.
+    let canWait = needsRunner && !fields.$extras && !home.scheduler.hasRate
+    if !hadTurn && !canWait { withdrawSeats(&effects) }
     route(&effects)
+  }
+
+  /// It comes before the cell is freed, as a seat that is taken leads to that.
+  private func withdrawSeats(_ effects: inout Effects) {
+    forEachSeat { queue, seat in queue.change(&effects) { _ in queue.scheduler.withdraw(seat) } }
   }
 
   @inline(__always)
@@ -81,13 +86,6 @@ extension Operation {
   /// The queue that its own callbacks run on.
   var home: Queue { fields.queue ?? .common }
 
-  /// Whether a message to its queue would be run without this thread's doing.
-  var hasThreadsAtHome: Bool {
-    guard let queue = fields.queue else { return (try? Demand.startWorker()) != nil }
-    guard let executor = queue.read({ queue.scheduler.fields.executor }) else { return false }
-    return executor.kind == .hosted ? executor.threadCount > 0 : !executor.isCallersLoop
-  }
-
   /// Whether its next step runs any of the program's callbacks.
   private var needsRunner: Bool {
     life.has(.eventsDue | .startDue) || life.canDeliver && hasOwnCallbacks
@@ -104,10 +102,7 @@ extension Operation {
     // Callbacks of a child wait for its compound to be added, even if it has `on` (G1).
     let siblings = life.has(.needsCompoundSlot) ? fields.extras?.fields.siblings : nil
     let isHeld = siblings?.read { siblings?.scheduler.fields.executor == nil }
-    post(to: (isHeld == true ? siblings : nil) ?? home, &effects)
-  }
-
-  func post(to queue: Queue, _ effects: inout Effects) {
+    let queue = (isHeld == true ? siblings : nil) ?? home
     life.insert(.inInbox)
     queue.post(Message(self), &effects)
     if life.has(.awaited) { queue.scheduler.hurry() }
@@ -117,6 +112,7 @@ extension Operation {
   @inline(never)
   func receive(on runner: Runner?, _ effects: inout Effects) throws(Forked) {
     lock()
+    if life.has(.inInbox) && life.isFinished && !life.has(.started) { withdrawSeats(&effects) }
     life.remove(.posted | .inInbox)
     guard !life.has(.delivering) else { return unlock() }
     guard let runner, isHome(on: runner) else {

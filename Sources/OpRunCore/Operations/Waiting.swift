@@ -19,6 +19,8 @@ private struct Wait {
     help: (Helper, _ isChecked: Bool, inout Effects) throws(Forked) -> Bool
   ) throws(Code) {
     guard try !isOver(false) else { return }
+    guard let isInDestroy = try? effects.performPostponed() else { throw .badHandle }
+    if isInDestroy, try isOver(false) { return }
     guard timeout > .zero else { throw .notFinished }
     let (deadline, helper) = (timeout.fromNow, timeout == .never ? Helper() : nil)
     let (waiter, forks) = (Runner.currentOperation, Thread.current.forks)

@@ -1,6 +1,7 @@
 import OpRunExecutor
 import OpRunPlatform
 import OpRunStorage
+import Synchronization
 
 /// What only some schedulers have. Its first line is the rate's timer.
 struct Limits: Record {
@@ -36,7 +37,6 @@ struct Rate {
   var nextStart: Time { due == .never ? .never : due - burst }
 
   mutating func charge() { due = max(due, .now) + step }
-  mutating func refund() { if due != .never { due = max(due - step, .zero) } }
 }
 
 extension Scheduler {
@@ -47,7 +47,8 @@ extension Scheduler {
     return limits
   }
 
-  public var hasRate: Bool { fields.limits?.fields.rate != nil }
+  /// Needs no lock, but may then be out of date.
+  public var hasRate: Bool { atomics.hasRate.load(ordering: .relaxed) }
   public var isThrottled: Bool { fields.isThrottled }
 
   /// When the limit lets the next seat start, the watcher calls `resume` with the scheduler's
@@ -58,6 +59,7 @@ extension Scheduler {
     guard starts == 0 || interval > .zero && burst > 0 else { throw .badArgument }
     let limits = try limits()
     unthrottle()
+    atomics.hasRate.store(starts > 0, ordering: .relaxed)
     guard starts > 0 else {
       limits.fields.rate = nil
       return

@@ -66,6 +66,7 @@ public struct Scheduler: Checked {
   struct Atomics: ~Copyable {
     let priority = Atomic<Int64>(0)
     let barriers = Atomic<UInt32>(0)
+    let hasRate = Atomic(false)
   }
 
   public static var kind: Handle.Kind { .queue }

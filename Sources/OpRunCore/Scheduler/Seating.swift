@@ -51,11 +51,9 @@ extension Scheduler {
     }
   }
 
-  /// Its turn went unused, so it has neither its slot nor a start of the rate's.
+  /// Its turn went unused, so it needs no slot.
   public func giveBack(_ seat: Seat) {
-    guard seat.word.state == .active else { return }
-    pause(seat, keepsSlot: false)
-    fields.limits?.fields.rate?.refund()
+    if seat.word.state == .active { pause(seat, keepsSlot: false) }
   }
 
   public func didHandOver(_ seat: Seat) {

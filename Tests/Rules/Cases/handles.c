@@ -365,3 +365,17 @@ RULE_ON_THREADS(H6_a_destroy_may_wait_for_a_dependent_that_the_same_ending_fails
   finish(gate);
   EXPECT("user destroyed");
 }
+
+RULE(H6_a_destroy_does_not_hold_up_a_failure_that_spreads_through_a_busy_queue) {
+  oprun_queue *busy = queue(OPRUN_SERIAL), *q = queue(0);
+  add(busy, blocking("busy"));
+  EXPECT("busy");
+  oprun_op *input = add(q, plain_with(produces, "result"));
+  oprun_op *first = add(q, needing(needing(empty(), input), promise()));
+  oprun_op *last = add(q, needing(empty(), add(busy, needing(empty(), first))));
+  ENDS(input, "OK");
+  OK(oprun_op_release(input));
+  cancel(first);
+  EXPECT_ALREADY("result");
+  HAS_ENDED(last, "CANCELLED");
+}
