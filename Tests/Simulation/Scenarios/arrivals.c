@@ -1,5 +1,5 @@
 // Adds and messages that arrive at a queue's tail, where all but the first are excused from telling
-// the scheduler. No wait for the queue, which would look there too, makes up for one that is unheard.
+// the scheduler. Nothing here waits for the queue, as that would find one that went unheard.
 #include "stage.h"
 
 typedef struct {

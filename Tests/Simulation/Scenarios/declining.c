@@ -1,5 +1,5 @@
-// A cancel leaves the seat of an operation that has nothing but a body and a completion, so a runner
-// may still take it. The checker's own operations have more, so these do without it.
+// A cancel leaves the seat of an operation that has only a body and a completion, so a runner may
+// still take it. The checker's own operations have more, so these do without it.
 #include "stage.h"
 
 enum { AN_HOUR = 3600000 };
@@ -33,7 +33,7 @@ static void add_doomed_and_followers(oprun_completion_fn completion) {
 
 static void resume(void) { MUST(oprun_queue_resume(work)); }
 
-// Without a reference, it is freed while its seat can still be taken.
+// Without a reference, it is freed before its seat is vacated.
 static void cancel_doomed(void) {
   cancel_code = oprun_op_cancel(doomed);
   MUST(oprun_op_release(doomed));
@@ -47,7 +47,8 @@ static bool race_cancel_and_resume(void) {
   race_only(is_in_turn ? cancel_and_resume : resume, is_in_turn ? NULL : cancel_doomed);
   driver_settle();
   REQUIRE(doomed_completions == 1, "O4: a completion did not run exactly once");
-  REQUIRE(doomed_bodies == !is_in_turn || (!doomed_bodies && !cancel_code), "C2: the body is wrong");
+  REQUIRE(doomed_bodies || !cancel_code, "C1: a body was dropped without a cancel");
+  REQUIRE(doomed_bodies <= !is_in_turn, "C2: a body ran twice, or after its cancel");
   return is_in_turn;
 }
 
@@ -56,13 +57,14 @@ static void complete_after_followers(oprun_op *ended, oprun_error *error, void *
   complete(ended, error, none);
 }
 
+static void keep_slot(oprun_op *holder, void *none) {}
+
 // Of two slots an async operation has one. The followers need the other while the completion runs.
 SCENARIO(cancel_against_take_of_last_slot, 1, 1000) {
   bool is_serial = variant(2);
   work = oprun_queue_create(NULL, is_serial ? OPRUN_SERIAL : 2);
-  if (!is_serial) MUST(oprun_queue_add(work, oprun_op_create_async(run_doomed, NULL)));
+  if (!is_serial) MUST(oprun_queue_add(work, oprun_op_create_async(keep_slot, NULL)));
   driver_settle();
-  doomed_bodies = 0;
   add_doomed_and_followers(is_serial ? complete : complete_after_followers);
   race_cancel_and_resume();
   REQUIRE(followers == 2, "C2: a cancelled operation kept a slot");
