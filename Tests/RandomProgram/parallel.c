@@ -1,11 +1,12 @@
 // The pieces of oprun_apply and of ranges.
 #include "model.h"
 
-enum { LONGEST_APPLY = 24, DEEPEST_APPLY = 3 };
+enum { LONGEST_APPLY = 24, DEEPEST_APPLY = 3, DEEPEST_PLUNGE = 6 };
 
 struct Apply {
   const Apply *outer;
   unsigned depth;
+  bool plunges;  // its first piece always nests, deeply enough for loops to be split lazily
   size_t count, grain;
   uint64_t seed;
   oprun_op *op;
@@ -42,7 +43,7 @@ static void run_apply_piece(oprun_op *op, size_t begin, size_t end, void *argume
   for (size_t i = begin; i < end; i++) witness_write(&apply->cells[i]);
   driver_interleave();
   if (uses(LENGTHS)) take_a_while();
-  if (one_in(6)) apply_loop();
+  if (apply->plunges ? !begin : one_in(6)) apply_loop();
   if (one_in(8)) act();
   leave(outer);
 }
@@ -54,8 +55,10 @@ void apply_loop(void) {
                  .op = oprun_op_current(),
                  .queue = oprun_queue_current(),
                  .host = context.serving};
-  if (apply.depth == DEEPEST_APPLY) return;
+  apply.plunges = apply.outer ? apply.outer->plunges : one_in(8);
+  if (apply.depth == (apply.plunges ? DEEPEST_PLUNGE : DEEPEST_APPLY)) return;
   apply.count = one_in(2) ? 2 : choose(1 + (LONGEST_APPLY >> apply.depth));
+  if (apply.plunges) apply.count = 4 + choose(3);
   apply.grain = choose(4);
   NARRATE("apply: %zu by %zu, at depth %u...", apply.count, apply.grain, apply.depth);
   witness_write(&apply.input);

@@ -63,6 +63,60 @@ SCENARIO(owner_against_owner, 1, 2000) {
   race(loop_of_loops, another_loop);
 }
 
+static void loop_of_many(void) { run_loop(MOST_LEAVES, 0, 0); }
+
+// A thief offers the half that it took, to the other thief and to the owner.
+SCENARIO(halves_against_thieves, 1, 2000) {
+  begin_with_workers(3 + variant(2));
+  race(loop_of_many, NULL);
+}
+
+// Each level leaves a piece over, so the innermost loop offers its own only once thieves have taken
+// enough of those.
+enum { LEVELS = 4, GRAIN = 2 };
+
+static int leftovers[LEVELS];
+
+static void fill_leaves(oprun_op *none, size_t begin, size_t end, void *unused) {
+  REQUIRE(begin < end && end - begin <= GRAIN && end < MOST_LEAVES, "R1: a piece is misshapen");
+  driver_interleave();
+  while (begin < end) witness_write(&leaves[begin++]);
+}
+
+static void require_once(const int *cells, int count) {
+  for (int i = 0; i < count; i++) {
+    witness_read(&cells[i]);
+    REQUIRE(cells[i] == 1, "R2: a piece had not run exactly once when its loop returned");
+  }
+}
+
+static void descend(oprun_op *none, size_t begin, size_t end, void *leftover) {
+  if (begin) return witness_write(leftover);
+  int *next = (int *)leftover + 1;
+  bool is_innermost = next == leftovers + LEVELS;
+  MUST(is_innermost ? oprun_apply(MOST_LEAVES - 1, GRAIN, fill_leaves, NULL)
+                    : oprun_apply(2, 1, descend, next));
+  require_once(is_innermost ? leaves : next, is_innermost ? MOST_LEAVES - 1 : 1);
+}
+
+static void loop_deeply(void) {
+  MUST(oprun_apply(2, 1, descend, leftovers));
+  require_once(leftovers, LEVELS);
+}
+
+static void stay_busy(oprun_op *body, void *unused) { driver_interleave(); }
+
+// The only worker has a body to run first, so no thread is free as the loop begins.
+static void keep_worker_busy_and_loop(void) {
+  MUST(oprun_queue_submit(queue->handle, stay_busy, NULL, NULL, NULL));
+  loop_deeply();
+}
+
+SCENARIO(lazy_loop_against_thief, 1, 2000) {
+  begin_with_workers(2 + variant(2));
+  race(variant(2) ? keep_worker_busy_and_loop : loop_deeply, NULL);
+}
+
 static void stay_off_pool(oprun_op *none, size_t begin, size_t end, void *unused) {
   REQUIRE(!current->in_runtime, "L5: a worker of the pool ran a hosted queue's piece");
   driver_interleave();
@@ -103,6 +157,8 @@ static void loop_with_thief(void) {
     submit_one();
     await_queue();
   }
+  // An earlier loop must give back the CPU that it took.
+  if (variant(2)) run_loop(2, 0, 2);
   MUST(oprun_apply(2, 1, meet_thief, variant(2) ? leaves : NULL));
   witness_read(&leaves[0]);
   REQUIRE(leaves[0] == 1, "R2: a loop returned before its piece");
@@ -111,6 +167,46 @@ static void loop_with_thief(void) {
 SCENARIO(frame_against_sleeping_worker, 1, 2000) {
   begin_with_workers(2);
   race(loop_with_thief, NULL);
+}
+
+// Each level's second piece is stolen, and runs the next. The last is left for the first owner, as
+// the two thieves stay in their first pieces until it has run.
+static _Atomic uint32_t levels_stolen;
+
+static void pass_down(oprun_op *none, size_t begin, size_t end, void *is_outermost) {
+  for (uint32_t seen; !begin && (seen = levels_stolen) < (is_outermost ? 2 : 3);)
+    driver_wait(&levels_stolen, seen);
+  if (!begin) return;
+  bool is_last = ++levels_stolen == 3;
+  driver_wake(&levels_stolen);
+  if (!is_last) MUST(oprun_apply(2, 1, pass_down, NULL));
+}
+
+static void loop_through_two_thieves(void) { MUST(oprun_apply(2, 1, pass_down, leaves)); }
+
+SCENARIO(waiting_owner_against_thiefs_thief, 1, 500) {
+  begin_with_workers(3);
+  race(loop_through_two_thieves, NULL);
+}
+
+// Thieves make their deques while waiting owners follow frames from one deque to another.
+enum { MANY_CELLS = 64 };
+
+static int cells[MANY_CELLS];
+
+static void fill_cell(oprun_op *none, size_t begin, size_t end, void *unused) {
+  for (size_t steps = begin % 8 * 8; steps > 0; steps--) driver_interleave();
+  witness_write(&cells[begin]);
+}
+
+static void fill_cells(void) {
+  MUST(oprun_apply(MANY_CELLS, 1, fill_cell, NULL));
+  require_once(cells, MANY_CELLS);
+}
+
+SCENARIO(halves_against_new_deques, NOT_EXPLORED, 2000) {
+  begin_with_workers(16);
+  race(fill_cells, NULL);
 }
 
 // ---- Ranges ----
