@@ -65,6 +65,7 @@ void *platform_allocate(size_t size) {
 
 void platform_free(void *block) {
   check_access(block, watched(*size_of(block)), FREE, __builtin_return_address(0));
+  memset(block, FREED_BYTE, watched(*size_of(block)));
 }
 
 void *platform_resize(void *block, size_t size) {

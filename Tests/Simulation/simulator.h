@@ -108,6 +108,9 @@ void print_schedule(void);
 
 // ---- memory.c ----
 
+// What the start of a freed heap block is filled with.
+enum { FREED_BYTE = 0x5a };
+
 // Memory that outlives schedules.
 void *allocate_lasting(size_t size);
 void prepare_memory(void);

@@ -1,4 +1,6 @@
 // References that are taken and dropped at the same moment.
+#include <string.h>
+
 #include "stage.h"
 
 static oprun_op *handles[2];
@@ -58,4 +60,51 @@ SCENARIO(listener_against_submitted_child, 1, 500) {
   race(add_and_wait, listen_to_child);
   REQUIRE(completions == !codes[0], "O4: a completion was lost");
   REQUIRE(!oprun_op_state(latest_child), "H6: a child was not freed");
+}
+
+// ---- The holds that ended operations have on their queues, which runners take in bulk ----
+
+enum { KEPT = 2 };
+
+static oprun_queue *queues[2];
+static const char *names[2];  // long ones lie on the heap, and so show when their queues are freed
+static oprun_op *kept[KEPT];
+
+static void make_named_queue(int number, uint32_t width) {
+  char name[600] = {0};
+  queues[number] = oprun_queue_create(memset(name, 'q', sizeof name - 1), width);
+  names[number] = oprun_queue_name(queues[number]);
+}
+
+static bool is_freed(int number) { return *names[number] == FREED_BYTE; }
+
+static void release_kept(void) {
+  for (int i = 0; i < KEPT; i++) {
+    REQUIRE(!is_freed(0), "a queue was freed before its operation");
+    MUST(oprun_op_release(kept[i]));
+  }
+}
+
+static void resume_and_release(void) {
+  MUST(oprun_queue_resume(queues[0]));
+  MUST(oprun_queue_release(queues[0]));
+}
+
+// The second lets go of the first, and of an operation of the other queue.
+SCENARIO(holds_against_last_release, 1, 1000) {
+  make_named_queue(0, 1 + variant(2));
+  make_named_queue(1, OPRUN_SERIAL);
+  oprun_op *foreign = oprun_queue_spawn(queues[1], NULL, NULL, NULL, 0);
+  MUST(oprun_op_wait(foreign, OPRUN_FOREVER));
+  MUST(oprun_queue_suspend(queues[0]));
+  kept[0] = oprun_queue_spawn(queues[0], NULL, NULL, NULL, 0);
+  kept[1] = oprun_queue_spawn(queues[0], NULL, NULL, (oprun_op *[]){kept[0], foreign}, 2);
+  MUST(oprun_op_release(foreign));
+  driver_settle();
+  bool is_racing = variant(2);
+  race_only(resume_and_release, is_racing ? release_kept : NULL);
+  driver_settle();
+  if (!is_racing) release_kept();
+  MUST(oprun_queue_release(queues[1]));
+  REQUIRE(is_freed(0) && is_freed(1), "a queue was never freed");
 }
