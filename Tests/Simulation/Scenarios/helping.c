@@ -6,7 +6,12 @@ static oprun_op *children[2];
 static int inputs[2], outputs[2];  // plain memory
 static oprun_code codes[2];
 
+static Thread *ran_on[2];
+static bool was_second_done;  // when the first began
+
 static void run_child(oprun_op *child, void *number) {
+  ran_on[(intptr_t)number] = current;
+  if (!number) was_second_done = ran_on[1];
   witness_read(&inputs[(intptr_t)number]);
   witness_write(&outputs[(intptr_t)number]);
 }
@@ -88,6 +93,78 @@ SCENARIO(helper_against_work_ahead, 1, 500) {
   if (is_dependency) resume_work();
   race_only(run_outside_parent, is_dependency ? open_gate : resume_work);
   MUST(codes[0]);
+  REQUIRE(was_second_done, "Q10: a wait took an operation out of turn");
+}
+
+static void join_past_dependency(oprun_op *parent, void *unused) {
+  MUST(oprun_queue_add(oprun_queue_create(NULL, 1), children[1]));
+  join_child(parent, unused);
+  REQUIRE(ran_on[1] != current, "Q10: a wait ran a dependency though a thread could be had");
+}
+
+static void run_parent_past_dependency(void) { run_parent(work, join_past_dependency, 0); }
+
+SCENARIO(helper_against_dependencys_worker, NOT_EXPLORED, 300) {
+  prepare(OPRUN_UNLIMITED, OPRUN_MAX_THREADS);
+  MUST(oprun_op_needs(children[0], children[1]));
+  race_only(run_parent_past_dependency, NULL);
+  MUST(codes[0]);
+}
+
+static void occupy_runner(oprun_op *promise, oprun_error *error, void *unused) {
+  witness_write(&outputs[0]);
+  driver_interleave();
+  witness_write(&outputs[0]);
+}
+
+static void open_gate_and_join(oprun_op *parent, void *unused) {
+  open_gate();
+  MUST(oprun_queue_add(work, children[0]));
+  MUST(oprun_op_wait(children[0], OPRUN_FOREVER));
+}
+
+static void run_gates_parent(void) {
+  run_parent(oprun_queue_create(NULL, 1), open_gate_and_join, 0);
+}
+
+// The serial queue's slot is free, but a callback that needs none may be running there (Q1).
+SCENARIO(helper_against_message, NOT_EXPLORED, 1000) {
+  prepare(OPRUN_SERIAL, 2);
+  gate = oprun_op_create_promise();
+  MUST(oprun_op_on_complete(gate, work, occupy_runner, NULL));
+  race_only(run_gates_parent, NULL);
+  MUST(oprun_queue_wait(work, OPRUN_FOREVER));
+  REQUIRE(outputs[0] == 4, "O4: a callback was lost");
+}
+
+static void join_own_range(oprun_op *range, size_t begin, size_t end, void *unused) {
+  REQUIRE(oprun_op_wait(range, OPRUN_FOREVER) == OPRUN_E_WOULD_DEADLOCK, "Q8: it was not refused");
+}
+
+static void run_range(void) {
+  gate = oprun_op_create_range(3, 1, 0, join_own_range, NULL);
+  MUST(oprun_queue_add(work, gate));
+  MUST(oprun_op_wait(gate, OPRUN_FOREVER));
+}
+
+// The wait has pieces to help with, and must be refused all the same.
+SCENARIO(helper_against_its_own_range, NOT_EXPLORED, 300) {
+  prepare(OPRUN_SERIAL, 1 + variant(2));
+  race_only(run_range, NULL);
+}
+
+static void cancel_when_asleep(void) {
+  driver_sleep(100 * MICROSECOND);
+  (void)oprun_op_cancel(children[0]);
+}
+
+// The only CPU's worker is the waiter. It is told of the completion, without the watcher's help.
+SCENARIO(sleeping_helper_against_cancel, NOT_EXPLORED, 300) {
+  cpu_count = 1;
+  prepare(OPRUN_UNLIMITED, OPRUN_MAX_THREADS);
+  MUST(oprun_op_needs(children[0], oprun_op_create_promise()));
+  race_only(run_first_parent, cancel_when_asleep);
+  REQUIRE(codes[0] == OPRUN_E_FAILED, "O11: wrong code");
 }
 
 static void join_queue(oprun_op *parent, void *unused) {
