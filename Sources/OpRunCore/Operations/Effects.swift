@@ -116,7 +116,7 @@ public struct Effects {
   }
 
   /// The function may wait for an operation that this thread has yet to end. Ending those first
-  /// could recurse, so that is left to such a wait.
+  /// could recurse, so such a wait passes them to the pool.
   private mutating func destroy(_ value: OwnedValue) throws(Forked) {
     var postponed = Postponed()
     swapEndings(with: &postponed.effects)
@@ -128,15 +128,24 @@ public struct Effects {
     swapEndings(with: &postponed.effects)
   }
 
-  /// For a wait. Returns whether it is inside a `destroy` function.
-  mutating func performPostponed() throws(Forked) -> Bool {
+  /// For a call that is about to block. Only if no worker can be had does it end them here, inside
+  /// the program's function.
+  static func passOnPostponed() throws(Forked) {
     var next = Thread.current.postponed
     while let postponed: UnsafeMutablePointer<Postponed> = next?.typed() {
-      swapEndings(with: &postponed.pointee.effects)
-      try performAll()
+      var effects = Effects()
+      effects.swapEndings(with: &postponed.pointee.effects)
+      while let chore = effects.chores.popFirst() {
+        Queue(address: chore.address).doChores(&effects)
+      }
+      while !effects.endings.isEmpty, (try? Demand.startWorker()) != nil,
+        let ending = effects.endings.popFirst()
+      {
+        Queue.urgent.post(ending, &effects)
+      }
+      try effects.performAll()
       next = postponed.pointee.outer
     }
-    return Thread.current.postponed != nil
   }
 
   private mutating func swapEndings(with other: inout Effects) {

@@ -30,12 +30,14 @@ struct Helper {
     return patience.fromNow
   }
 
-  /// Runs the operation's own next step: its turn, its due callbacks, or pieces.
-  func runStep(of handle: Handle, reach: Int = reach, _ effects: inout Effects) throws(Forked)
+  /// Runs the operation's own next step: its turn, its due callbacks, or pieces. Those must wait
+  /// until the wait `isChecked`, as the caller may be one of them.
+  func runStep(of handle: Handle, isChecked: Bool, reach: Int = reach, _ effects: inout Effects)
+    throws(Forked)
     -> Bool
   {
     guard let operation = Operation.lockIfAlive(handle) else { return false }
-    if operation.wantsThread && operation.home.executor == executor {
+    if isChecked && operation.wantsThread && operation.home.executor == executor {
       try operation.joinPieces(&effects)
       return true
     }
@@ -90,7 +92,7 @@ struct Helper {
     of handle: Handle, _ pass: inout Pass, expands: Bool, _ effects: inout Effects
   ) throws(Forked) -> Bool {
     var hasWorked = false
-    while try runStep(of: handle, reach: pass.reach, &effects) { hasWorked = true }
+    while try runStep(of: handle, isChecked: true, reach: pass.reach, &effects) { hasWorked = true }
     guard let queue = Self.hold(workOf: handle) else { return hasWorked }
     if try serve(queue, &effects) { hasWorked = true }
     if expands { pass.add(operationsOf: queue) }

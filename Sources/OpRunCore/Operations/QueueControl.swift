@@ -199,6 +199,7 @@ extension Queue {
     try holding(handle) { queue throws(Code) in
       let executor = try queue.executor(of: kind)
       if kind == .hosted { try Deadlock.check(waitingFor: queue) }
+      if untilIdle && time > .zero, (try? Effects.passOnPostponed()) == nil { throw .badHandle }
       let worker = try executor.join()
       let isDone = try? executor.serve(as: worker, until: time.fromNow) {
         !untilIdle || queue.read { queue.awaitIdleness() && (kind == .loop || queue.has(.closed)) }

@@ -19,9 +19,8 @@ private struct Wait {
     help: (Helper, _ isChecked: Bool, inout Effects) throws(Forked) -> Bool
   ) throws(Code) {
     guard try !isOver(false) else { return }
-    guard let isInDestroy = try? effects.performPostponed() else { throw .badHandle }
-    if isInDestroy, try isOver(false) { return }
     guard timeout > .zero else { throw .notFinished }
+    do { try Effects.passOnPostponed() } catch { throw .badHandle }
     let (deadline, helper) = (timeout.fromNow, timeout == .never ? Helper() : nil)
     let (waiter, forks) = (Runner.currentOperation, Thread.current.forks)
     var (isChecked, patience, ticket) = (false, Time.microseconds(100), UInt32(0))
@@ -94,7 +93,9 @@ extension Operation {
     } check: { () throws(Code) in
       try Deadlock.check(waitingFor: handle)
     } help: { helper, isChecked, effects throws(Forked) in
-      try isChecked ? helper.runWork(under: handle, &effects) : helper.runStep(of: handle, &effects)
+      try isChecked
+        ? helper.runWork(under: handle, &effects)
+        : helper.runStep(of: handle, isChecked: false, &effects)
     }
     if operation.fields.$error { throw .failed }
   }

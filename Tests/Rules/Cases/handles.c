@@ -379,3 +379,30 @@ RULE(H6_a_destroy_does_not_hold_up_a_failure_that_spreads_through_a_busy_queue) 
   EXPECT_ALREADY("result");
   HAS_ENDED(last, "CANCELLED");
 }
+
+static _Thread_local bool is_destroying;
+
+static void polls_and_waits(void *op) {
+  CHECK(!is_destroying);
+  is_destroying = true;
+  GIVES(oprun_op_wait(op, 0), NOT_FINISHED);
+  GIVES(oprun_op_wait(op, 1), NOT_FINISHED);
+  is_destroying = false;
+}
+
+static void leaves_a_poller(oprun_op *op, void *unused) {
+  OK(oprun_op_set_result(op, subject, polls_and_waits));
+}
+
+RULE(H6_no_destroy_runs_inside_another_that_waits) {
+  oprun_queue *q = suspended(1);
+  subject = promise();
+  for (int count = 0; count < 50; count++) {
+    oprun_op *input = plain_with(leaves_a_poller, NULL);
+    OK(oprun_op_start(input));
+    add(q, needing(empty(), input));
+    OK(oprun_op_release(input));
+  }
+  OK(oprun_queue_cancel_all(q));
+  OK(oprun_queue_wait(q, OPRUN_FOREVER));
+}

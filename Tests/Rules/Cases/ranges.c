@@ -202,3 +202,15 @@ RULE(R3_an_endless_range_shares_its_thread_with_other_queues) {
   ENDS(add(queue(1), empty()), "OK");
   ENDS(cancel(op), "CANCELLED");
 }
+
+static void waits_for_its_own_range(oprun_op *op, size_t begin, size_t end, void *unused) {
+  note("before");
+  GIVES(oprun_op_wait(op, OPRUN_FOREVER), WOULD_DEADLOCK);
+  note("after");
+}
+
+RULE(R3_a_piece_that_is_refused_a_wait_for_its_range_has_run_no_other) {
+  OK(oprun_pool_set_max_threads(1));
+  add(queue(1), own_op(oprun_op_create_range(2, 1, 0, waits_for_its_own_range, NULL)));
+  EXPECT("before after before after");
+}
