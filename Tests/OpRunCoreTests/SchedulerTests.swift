@@ -327,7 +327,7 @@ private let many = (0..<200).map(String.init)
     #expect(try client.append("c", to: handle) == nil)
   }
 
-  @Test func onlyTheFirstReadySeatIsReportedToASchedulerThatRanOut() throws {
+  @Test func readySeatsAreReportedToASchedulerThatRanOutUntilItHasHeard() throws {
     let client = try FakeClient()
     try client.add("a")
     #expect(try client.append("b") == false)
@@ -335,7 +335,9 @@ private let many = (0..<200).map(String.init)
     withWakes(client.scheduler.recruit)
     #expect(try client.append("blocked", isBlocked: true) == false)
     #expect(try client.append("c") == true)
-    #expect(try client.append("d") == false)
+    #expect(try client.append("d") == true)
+    withWakes(client.scheduler.didAppend)
+    #expect(try client.append("e") == false)
   }
 
   @Test func itAsksForAThreadExactlyWhileOneCouldStartSomething() throws {
