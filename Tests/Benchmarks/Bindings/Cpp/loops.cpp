@@ -5,7 +5,7 @@
 
 #include "jobs.hpp"
 
-// About 50 ns of work, so that a loop is worth sharing out.
+// Enough work that a loop is worth sharing out.
 static void compute(Cells &cells, size_t i) {
   size_t x = i;
   for (int step = 0; step < 64; step++) {
