@@ -29,7 +29,7 @@ static bool register_listener(Op *op, oprun_op *handle, Queue *on, bool observes
           (int)(listener - this_round.listeners), op_number(op), queue_number(on), observes,
           oprun_code_name(code));
   if (code == OPRUN_OK) {
-    REQUIRE(!was_closed || on == op->queue, "O4: a closed queue took a listener");
+    REQUIRE(!was_closed || &on->lane == lane_of(op), "O4: a closed queue took a listener");
     listener->registered = stamp();
     int32_t state = oprun_op_state(handle);
     listener->early = state && state != OPRUN_FINISHED;
