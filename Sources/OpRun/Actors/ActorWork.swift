@@ -39,6 +39,8 @@ struct ActorWork: Equatable {
     var latestTask: Int?
     var queue: Handle?
     var isAwaited = false
+    /// The task has been given a finisher, with which any thread could end the attempt.
+    var hasFinisher = false
 
     var isCaller: Bool { latestTask != nil && latestTask == currentTask }
   }
@@ -57,6 +59,8 @@ struct ActorWork: Equatable {
   private static let hasBodies = Atomic(false)
   /// Unused promises and finishers. Any code could be what is to finish one.
   private static let openEnds = Atomic(0)
+  /// The main actor's `async` completions, observers and cancel handlers that may yet run.
+  static let mainRelays = Atomic(0)
 
   // MARK: A body's life
 
@@ -66,12 +70,16 @@ struct ActorWork: Equatable {
   static func taskStarted(of op: OpaquePointer) {
     changeBodies { bodies in
       bodies[Handle(op)]?.tasks += 1
+      bodies[Handle(op)]?.hasFinisher = false
       bodies[Handle(op)]?.queue = oprun_queue_current().map(Handle.init)
     }
   }
 
-  static func taskArrived(of op: OpaquePointer) {
-    changeBodies { $0[Handle(op)]?.latestTask = currentTask }
+  static func taskArrived(of op: OpaquePointer, withFinisher: Bool) {
+    changeBodies { bodies in
+      bodies[Handle(op)]?.latestTask = currentTask
+      bodies[Handle(op)]?.hasFinisher = withFinisher
+    }
   }
 
   static func taskEnded(of op: OpaquePointer) { changeBodies { $0[Handle(op)]?.tasks -= 1 } }
@@ -128,18 +136,19 @@ struct ActorWork: Equatable {
 
   /// Whether anything but the caller needs the actor, now or later.
   var exists: Bool {
-    mainQueue?.isIdle == false
+    mainQueue?.isIdle == false || (self == .main && Self.mainRelays.load(ordering: .relaxed) > 0)
       || Self.fields.withLock { $0.bodies.values.contains { $0.work == self && !$0.isCaller } }
   }
 
   /// Whether `goal` is certain to need a body that has started.
   func blocks(_ goal: BlockingCall.Goal) -> Bool {
-    Self.fields.withLock { fields in
+    func cannotEnd(_ body: Body) -> Bool { isStuck(body) && (!body.hasFinisher || body.isCaller) }
+    return Self.fields.withLock { fields in
       switch goal {
-      case .end(let op): fields.bodies[Handle(op)].map(isStuck) == true
+      case .end(let op): fields.bodies[Handle(op)].map(cannotEnd) == true
       case .idleness(let queue):
-        fields.bodies.values.contains { isStuck($0) && $0.queue == Handle(queue) }
-      case .shutdown: fields.bodies.values.contains(where: isStuck)
+        fields.bodies.values.contains { cannotEnd($0) && $0.queue == Handle(queue) }
+      case .shutdown: fields.bodies.values.contains(where: cannotEnd)
       case .progress: false
       }
     }

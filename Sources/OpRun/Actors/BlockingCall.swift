@@ -45,9 +45,11 @@ struct BlockingCall {
   private func inSlices() -> oprun_code {
     // In a callback, a slice would not help as the whole wait does (Q10). The pool makes up for
     // that with another thread, but a queue that is hosted on the main thread cannot.
-    if let queue = oprun_queue_current(), oprun_loop_fd(queue) < 0 {
-      guard work.exists else { return wait(upTo: nil) ?? Self.notFinished }
-      if work == .main { return wait(upTo: .zero) ?? Self.wouldDeadlock }
+    if limit == nil, let queue = oprun_queue_current(), oprun_loop_fd(queue) < 0 {
+      guard work.exists else { return wait(upTo: nil, owning: work.mainQueue) ?? Self.notFinished }
+      if work == .main {
+        return wait(upTo: Self.patience, owning: work.mainQueue) ?? Self.wouldDeadlock
+      }
     }
     while true {
       if let code = untilActorIsNeeded() ?? wait(upTo: .zero) { return code }
@@ -73,17 +75,15 @@ struct BlockingCall {
     while work.exists {
       slice = MainDispatchQueue.run(waiting: slice) ? shortest : min(slice * 2, Self.longestSlice)
       let turn = slice < .milliseconds(1) ? .zero : slice
-      let code = MainQueue.asStranger { call(time(upTo: turn)) }
-      if isFinal(code) { return code }
+      if let code = wait(upTo: turn) { return code }
     }
     return nil
   }
 
   private func watchingForDeadlock() -> oprun_code {
-    work.mainQueue?.adopt()
     var nextLook = Self.patience
     while !work.blocks(goal) {
-      if let code = wait(upTo: Self.longestSlice) { return code }
+      if let code = wait(upTo: Self.longestSlice, owning: work.mainQueue) { return code }
       guard limit == nil, elapsed >= nextLook else { continue }
       if work.holdsUpAnything { break }
       nextLook += Self.patience
@@ -91,10 +91,11 @@ struct BlockingCall {
     return Self.wouldDeadlock
   }
 
-  /// Nil if the wait is to go on.
-  private func wait(upTo slice: Duration?) -> oprun_code? {
+  /// Nil if the wait is to go on. The runtime refuses a wait for the work of `queue`.
+  private func wait(upTo slice: Duration?, owning queue: MainQueue? = nil) -> oprun_code? {
     let call = { self.call(time(upTo: slice)) }
-    let code = work == .main ? call() : MainQueue.asStranger(call)
+    queue?.adopt()
+    let code = queue == nil ? MainQueue.asStranger(call) : call()
     return isFinal(code) ? code : nil
   }
 

@@ -20,17 +20,6 @@ enum MainDispatchQueue {
     DispatchQueue.main.setSpecific(key: key, value: true)
     return key
   }()
-
-  /// False inside one of its blocks, since it is not re-entrant.
-  static func canRunHere() -> Bool {
-    guard isCurrent, mayRun else { return false }
-    let hasRun = Flag()
-    DispatchQueue.main.async { hasRun.value.store(true, ordering: .relaxed) }
-    _ = run(waiting: .zero)
-    return hasRun.value.load(ordering: .relaxed)
-  }
-
-  private final class Flag: Sendable { let value = Atomic(false) }
 }
 
 func isReadable(_ descriptor: Int32) -> Bool {
@@ -40,9 +29,10 @@ func isReadable(_ descriptor: Int32) -> Bool {
 
 #if canImport(Darwin)
   extension MainDispatchQueue {
-    /// An app's run loop is left alone, since it would deliver events too.
-    private static var mayRun: Bool {
-      pthread_main_np() != 0 && CFRunLoopCopyCurrentMode(CFRunLoopGetMain()) == nil
+    /// Only the run loop runs its blocks on the main thread. One that is running is left alone,
+    /// since it is not re-entrant from a block, and an app's would deliver events too.
+    static func canRunHere() -> Bool {
+      isCurrent && pthread_main_np() != 0 && CFRunLoopCopyCurrentMode(CFRunLoopGetMain()) == nil
     }
 
     /// Runs the blocks that are there or come in time. False if there were none.
@@ -52,6 +42,17 @@ func isReadable(_ descriptor: Int32) -> Bool {
   }
 #else
   extension MainDispatchQueue {
+    /// False inside one of its blocks, since it is not re-entrant.
+    static func canRunHere() -> Bool {
+      guard isCurrent, mayRun else { return false }
+      let hasRun = Flag()
+      DispatchQueue.main.async { hasRun.value.store(true, ordering: .relaxed) }
+      _ = run(waiting: .zero)
+      return hasRun.value.load(ordering: .relaxed)
+    }
+
+    private final class Flag: Sendable { let value = Atomic(false) }
+
     /// After `dispatchMain()` it is on other threads, and to run it by hand is fatal.
     private static var mayRun: Bool {
       var link = [UInt8](repeating: 0, count: 64)

@@ -42,7 +42,8 @@ public struct Attempt: Sendable {
     @_inheritActorContext @_implicitSelfCapture
     _ handler: sending @escaping @isolated(any) () async -> Void
   ) throws(Refusal) {
-    let relay = relaying { (_: Void) in await handler() }
+    nonisolated(unsafe) let handler = handler
+    let relay = relaying(on: handler.isolation) { (_: Void) in await handler() }
     try state.setHandler { relay(()) }
   }
 }

@@ -71,7 +71,7 @@ final class TaskJob: @unchecked Sendable {
 
   private func run(on actor: isolated (any Actor)?) async {
     let op = op
-    if work != nil { ActorWork.taskArrived(of: op!) }
+    if work != nil { ActorWork.taskArrived(of: op!, withFinisher: form == .withFinisher) }
     defer { if work != nil { ActorWork.taskEnded(of: op!) } }
     if form == .withFinisher { next = makeTask() }
     var failure: (any Error)?

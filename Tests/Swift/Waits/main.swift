@@ -85,6 +85,64 @@ func checkPieces() throws {
   expect(refusals.allSatisfy { $0 == .wouldDeadlock }, "refusals")
 }
 
+/// Work that reaches `Queue.main` just as a script's wait begins.
+@MainActor
+func checkLateWork() throws {
+  let queue = try Queue()
+  for _ in 0..<5000 {
+    let op = Op {}
+    try queue.submit { _ = try? Queue.main.add(op) }
+    try op.wait()
+  }
+  exit(0)
+}
+
+/// A script's wait runs the main actor's other `async` closures too.
+@MainActor
+func checkRelays() throws {
+  let (queue, completed, observed) = (try Queue(), Promise<Void>(), Promise<Void>())
+  try queue.spawn {}.onComplete { result async in completed.finish(with: result) }
+  try completed.wait()
+  try queue.spawn {}.observe { _ async in observed.finish(with: .success(())) }
+  try observed.wait()
+  let op = Op<Void>.withFinisher { finisher in
+    try finisher.attempt.onCancel { @MainActor () async in finisher.finish(with: .success(())) }
+    finisher.attempt.operation?.cancel()
+  }
+  try queue.add(Op().follows(queue.add(op))).wait()
+  exit(0)
+}
+
+/// A callback on the main thread may wait for what does not need the main actor.
+@MainActor
+func checkHosted() throws {
+  let (queue, hosted, body) = (try Queue(), try HostedQueue(), makeBody {})
+  let waiter = try hosted.spawn {
+    try queue.add(Op().setDelay(.milliseconds(20))).wait()
+    try queue.add(Op().setDelay(.milliseconds(20))).wait(timeout: .seconds(3600))
+    return refusal { try queue.add(body).wait() }
+  }
+  hosted.close()
+  try hosted.serve()
+  expect(try waiter.get() == .wouldDeadlock, "a refusal for the body only")
+  exit(0)
+}
+
+/// A finisher ends its attempt from any thread, though the body's task still needs the actor.
+@MainActor
+func checkHandedFinisher() async throws {
+  let (queue, handed) = (try Queue(), Promise<Finisher<Void>>())
+  let op = Op<Void>.withFinisher { finisher in
+    handed.finish(with: .success(finisher))
+    try await Task.sleep(for: .seconds(3600))
+  }
+  try queue.add(op)
+  let finisher = try await handed.value
+  try queue.add(Op { finisher.finish(with: .success(())) }.setDelay(.milliseconds(20)))
+  expect(refusal { try op.wait(timeout: .seconds(3600)) } == nil, "the wait to end")
+  exit(0)
+}
+
 /// Any other actor is guarded as the main one is in a task.
 actor Blocker {
   private var bodies = 0
@@ -102,7 +160,10 @@ actor Blocker {
 
 switch CommandLine.arguments.dropFirst().first {
 case nil:
-  let others = ["unrelated", "time-limit", "nested", "slow-body", "pieces", "other-actor"]
+  let others = [
+    "unrelated", "time-limit", "nested", "slow-body", "pieces", "late-work", "relays", "hosted",
+    "handed-finisher", "other-actor",
+  ]
   print((scenarios.map(\.name) + others).joined(separator: "\n"))
   exit(0)
 case "unrelated": DispatchQueue.main.async { try! checkUnrelated() }
@@ -110,6 +171,10 @@ case "time-limit": DispatchQueue.main.async { try! checkTimeLimit() }
 case "pieces": DispatchQueue.main.async { try! checkPieces() }
 case "nested": try checkNested()
 case "slow-body": try checkSlowBody()
+case "late-work": try checkLateWork()
+case "relays": try checkRelays()
+case "hosted": try checkHosted()
+case "handed-finisher": Task { try! await checkHandedFinisher() }
 case "other-actor": Task { try! await Blocker().check() }
 case let name: try check(scenarios.first { $0.name == name }!)
 }
