@@ -110,6 +110,17 @@ struct InheritanceTests {
     #expect(try await op.value)
   }
 
+  /// `Task.yield` would not do: it goes straight on if it is resumed before it has suspended.
+  @Test func childTaskLeavesTheQueuesThread() async throws {
+    for _ in 0..<200 {
+      let op = try queue.spawn {
+        async let current = Queue.current
+        return await current
+      }
+      #expect(try await op.value == nil)
+    }
+  }
+
   @Test func childTasksOfABodyRun() async throws {
     let op = try queue.spawn {
       try await withThrowingTaskGroup { group in
