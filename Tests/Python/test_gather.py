@@ -102,6 +102,32 @@ def test_end_of_the_event_loop_cancels_what_is_left_and_waits(make):
     assert all(each.is_cancelled for each in asyncio.run(main())) and clean == [True]
 
 
+def test_cancel_on_a_stopped_event_loop_does_not_hurry_another(gate):
+    operation = Queue().submit(gate)
+    gate.wait_until_entered()
+
+    async def gather():
+        return asyncio.gather(operation, return_exceptions=True)
+
+    def give_up():
+        with asyncio.Runner() as runner:
+            gathered = runner.run(gather())
+            for _ in range(2):
+                gathered.cancel()
+                runner.run(asyncio.sleep(0))
+            runner.run(outcome(gathered))
+
+    async def main():
+        gathered = await gather()
+        await asyncio.to_thread(give_up)
+        was_early = gathered.done()
+        gate.open()
+        await gathered
+        return was_early
+
+    assert not asyncio.run(main())
+
+
 @in_asyncio
 async def test_it_keeps_nothing(queue):
     operation = queue.submit(set)

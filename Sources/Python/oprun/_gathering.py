@@ -142,8 +142,10 @@ class Gatherable(Outcome[T_co]):
     def _cancel_for_gather(self, message: object) -> bool:
         """True, as `gather` cancels only while it waits, and must then end as cancelled."""
         self._record.cancel_message = message
-        event_loop = _get_running_loop()
+        event_loop = _get_running_loop()  # `asyncio.run` cancels while its own is stopped.
         for each in list(waiters.get(self._record, ())):
-            if isinstance(each, _Gatherer) and event_loop in (None, each.waker.event_loop()):
+            if isinstance(each, _Gatherer) and (
+                each.waker.event_loop() is event_loop if event_loop else not each.waker.is_running()
+            ):
                 each.cancel(message)
         return True
