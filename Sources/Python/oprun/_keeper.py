@@ -88,6 +88,8 @@ def fetch(holder: Holder, callback: Callable[..., object], *arguments: int) -> C
     """The holder's call. None if it has none, or if `callback` will be called again for it."""
     while (call := holder.call) is None and (link := holder.link) is not None:
         if (keeper := link()) is None:
+            if holder.link is not link:  # The call was given back, so no finalizer will catch up.
+                continue
             vars(link).setdefault("overdue", deque()).append(partial(callback, *arguments))
             if link.is_finalized:
                 link.catch_up()
