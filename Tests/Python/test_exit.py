@@ -89,6 +89,26 @@ def test_work_is_finished(work):
     assert run(program(FINISHED[work] + "\nraise SystemExit(3)"), status=3) == ["done"]
 
 
+# Each step is all that is left of the work, and may end while the exit is looking at it.
+RELAYS = {
+    "completions": "Queue().add(Operation(id).on_complete(lambda _: step(left - 1)))",
+    "bodies": "queue.submit(lambda: step(left - 1) and None)",
+    "finishers": "queue.add(AsyncOperation(lambda own: Queue().submit(own.finish) and None)"
+    ".on_complete(lambda own: never() if own.is_cancelled else step(left - 1)))",
+}
+
+
+@pytest.mark.parametrize("relay", RELAYS)
+def test_work_that_hands_on_is_finished(relay):
+    source = f"""
+        import sys
+        sys.setswitchinterval(1e-6)
+        step = lambda left: {RELAYS[relay]} if left else done()
+        step(5000)
+    """
+    assert run(program(source)) == ["done"]
+
+
 CANCELLED = {
     "daemon": "Queue(daemon=True).add(Operation(never, delay=3600))",
     "repeats": "queue.add(Operation(id, repeat=0.001))",
@@ -109,6 +129,20 @@ def test_work_that_would_never_end_is_cancelled(work):
     source = f"({CANCELLED[work]}).on_complete(tell)"
     if work == "circular":
         source += "\nqueue.add_barrier(last)"
+    assert run(program(source)) == ["Cancelled"]
+
+
+def test_work_that_a_daemon_coroutine_makes_during_the_exit_is_cancelled():
+    source = """
+        async def job():
+            await asyncio.sleep(0.001)
+            queue.add(Operation(never, delay=3600)).on_complete(tell)
+
+        async def main():
+            await Queue(daemon=True).submit(job)
+
+        atexit.register(lambda: asyncio.run(main()))
+    """
     assert run(program(source)) == ["Cancelled"]
 
 
@@ -259,6 +293,45 @@ def test_ctrl_c_cancels(when):
         child.send_signal(signal.SIGINT)
         output, errors = child.communicate(timeout=PATIENCE)
     assert output.split() == ["Cancelled", "done"] and "KeyboardInterrupt" in errors
+
+
+# Both add their work once the exit has found none, and so has gone on to join the threads.
+LATE = {
+    "while threads are joined": "threading.Thread(target=lambda: threading.main_thread().join()"
+    " or add_work() or interrupt() or time.sleep(3600)).start()",
+    "after they are joined": "atexit.register(lambda: add_work() or later(interrupt))",
+}
+
+
+@pytest.mark.parametrize("when", LATE)
+def test_late_ctrl_c_cancels_all_but_what_is_shielded(when):
+    source = """
+        import sys
+        heard = []
+
+        def interrupt_once(*_):
+            heard.append(first := object())
+            if heard[0] is first:
+                raise KeyboardInterrupt
+
+        signal.signal(signal.SIGINT, interrupt_once)
+
+        def add_work():
+            waiting = queue.add(Operation(never, delay=3600)).on_complete(tell)
+            slow = lambda _: time.sleep(1.2) or done()
+            queue.add(Operation(slow, follows=[waiting], shield=True))
+
+        def interrupt():
+            main = threading.main_thread().ident
+            while sys._current_frames()[main].f_code.co_name not in ("_surveys", "_shutdown"):
+                time.sleep(0.001)
+            while not heard:  # CPython misses a signal that comes just before a join blocks.
+                signal.pthread_kill(main, signal.SIGINT)
+                time.sleep(0.01)
+    """
+    source = program(source) + LATE[when]
+    done = subprocess.run(command(source), capture_output=True, text=True, timeout=PATIENCE)
+    assert done.stdout.split() == ["Cancelled", "done"] and "KeyboardInterrupt" in done.stderr
 
 
 def test_ctrl_c_in_asyncio_waits_for_clean_up():

@@ -120,8 +120,9 @@ def _cancel(handle: int) -> None:
     if record is None or (attempt := record.attempt) is None:
         return
     if call := fetch(attempt, _cancel, handle):
+        given = give(attempt)  # First, so that the exit always sees a handler or a finisher.
         forget(attempt)
-        call_back(call[0], call[1], give(attempt))
+        call_back(call[0], call[1], given)
     attempt.interrupt()
 
 

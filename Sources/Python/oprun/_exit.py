@@ -33,6 +33,7 @@ _SETTLE = 0.05
 _FIRST_PAUSE = 0.001
 
 _has_failed = False
+_to_be_joined: set[threading.Thread] = set()
 
 
 def _before_threads_are_joined() -> None:
@@ -46,29 +47,42 @@ def _before_threads_are_joined() -> None:
         _fail()
         raise
     finally:
+        _to_be_joined.update(each for each in threading.enumerate() if not each.daemon)
+        _to_be_joined.difference_update([threading.main_thread(), threading.current_thread()])
         _executor.finish_all()
 
 
 def _after_threads_are_joined() -> None:
     _process.is_exiting = True
     try:
-        cancelled: set[Record] = set()
-        patience = _SETTLE
-        while stuck := _finish(patience):
-            if causes := _causes(stuck, cancelled):
-                patience = _SETTLE
-            elif _abandon(each for each in stuck.wanted & cancelled if stuck.is_open(each)):
-                patience = _SETTLE
-                continue
-            elif patience < _GRACE:
-                patience = _GRACE  # It may be a circular wait, or only a slow machine.
-                continue
-            elif not (causes := list(stuck.wanted - cancelled)):
-                break
-            cancelled.update(causes)
-            _cancel(causes)
+        if _to_be_joined.intersection(threading.enumerate()):  # Ctrl-C has cut the joins short.
+            _fail()
+        _finish_or_cancel()
+    except BaseException:
+        if not _has_failed:
+            _fail()
+            _finish_or_cancel()  # What is shielded.
+        raise
     finally:
         _stop()
+
+
+def _finish_or_cancel() -> None:
+    cancelled: set[Record] = set()
+    patience = _SETTLE
+    while stuck := _finish(patience):
+        if causes := _causes(stuck, cancelled):
+            patience = _SETTLE
+        elif _abandon(each for each in stuck.wanted & cancelled if stuck.is_open(each)):
+            patience = _SETTLE
+            continue
+        elif patience < _GRACE:
+            patience = _GRACE  # It may be a circular wait, or only a slow machine.
+            continue
+        elif not (causes := list(stuck.wanted - cancelled)):
+            break
+        cancelled.update(causes)
+        _cancel(causes)
 
 
 def _ended_by_exception() -> bool:
@@ -113,8 +127,7 @@ def _end_what_has_no_finisher(survey: Survey) -> bool:
             look_for_dropped(is_wanted=True)
         return False
     # The cancel handler is given a finisher, so only a later look can tell that it is lost too.
-    unhandled = [each for each in orphans if not (each.attempt and each.attempt.has_handler)]
-    was_cancelled = [each for each in unhandled if c.op_is_cancelled(each.handle)]
+    was_cancelled = [each for each in orphans if c.op_is_cancelled(each.handle)]
     fresh = [each for each in orphans if not c.op_is_cancelled(each.handle)]
     for record in fresh:
         c.op_cancel(record.handle)

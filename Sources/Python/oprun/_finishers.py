@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _library as c
+from ._attempt import Attempt
 from ._record import Record
 
 # The handle of each AsyncOperation and Promise object that is alive, by the object's identity.
@@ -25,22 +26,27 @@ class WeakFuture(weakref.ref[concurrent.futures.Future[Any]]):
             future.cancel()
 
 
-def handed_over(record: Record) -> bool:
-    """Only a finisher can end its attempt, which the program has been given."""
+def handed_over(record: Record, attempt: Attempt | None) -> bool:
+    """Only a finisher can end the attempt, which the program has been given."""
     if record.is_promise:
         return record.delegator is not None and hasattr(record.kind, "finish")
-    attempt = record.attempt
-    return attempt is not None and (attempt.is_handed_over or type(attempt.future) is WeakFuture)
+    if attempt is None or (attempt.has_handler and c.op_is_cancelled(record.handle)):
+        return False  # The cancel handler is about to be given a finisher.
+    return attempt.is_handed_over or type(attempt.future) is WeakFuture
 
 
-def without_finisher(handed: list[Record]) -> list[Record]:
+def without_finisher(handed: dict[Record, Attempt | None]) -> list[Record]:
     kept = set(finishers.copy().values()) if handed else set()
 
-    def has_one(record: Record) -> bool:
-        if type(future := record.attempt and record.attempt.future) is WeakFuture:
+    def has_one(record: Record, attempt: Attempt | None) -> bool:
+        if type(future := attempt and attempt.future) is WeakFuture:
             return future() is not None
-        return record.handle in kept or bool(
-            record.queue and c.op_name(record.handle)
-        )  # For `find`.
+        can_be_found = record.queue and c.op_name(record.handle)
+        return record.handle in kept or bool(can_be_found)
 
-    return [each for each in handed if not has_one(each)]
+    # A finisher is also dropped once it has been used, so the attempt must still be open.
+    return [
+        each
+        for each, attempt in handed.items()
+        if not has_one(each, attempt) and each.attempt is attempt and handed_over(each, attempt)
+    ]

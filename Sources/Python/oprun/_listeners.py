@@ -1,7 +1,8 @@
 """Completions and observers."""
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import copy_context
 
 from . import _library as c
@@ -30,6 +31,24 @@ class _Thread(threading.local):
 
 this_thread = _Thread()
 listeners: dict[int, Listener] = {}  # Each stays until it has returned for the last time.
+_departed: list[Record] | None = None
+
+
+@contextlib.contextmanager
+def noting_departures() -> Iterator[list[Record]]:
+    """Gives the records whose listeners leave the table during the block."""
+    global _departed
+    _departed = departed = list[Record]()
+    try:
+        yield departed
+    finally:
+        _departed = None
+
+
+def _depart(key: int) -> None:
+    if (departed := _departed) is not None:
+        departed.append(listeners[key].record)
+    forget(listeners.pop(key))
 
 
 def on_complete(listener: Listener, keeper: Keeper | None = None) -> None:
@@ -70,7 +89,7 @@ def _complete(handle: int, error: int, key: int) -> None:
     if call := listener.call or fetch(listener, _complete, handle, error, key):
         _notify(listener.record, call)
         del call
-        forget(listeners.pop(key))
+        _depart(key)
         listener.record.completion_is_over(key)
 
 
@@ -80,7 +99,7 @@ def _observe(handle: int, event: int, key: int) -> None:
     if call := listener.call or fetch(listener, _observe, handle, event, key):
         _notify(listener.record, call, Event(event))
         if event == Event.FINISHED:
-            forget(listeners.pop(key))
+            _depart(key)
 
 
 _COMPLETE = c.callback(_complete, 3)

@@ -11,7 +11,7 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 from . import _arguments, _interrupts, _listeners, _process, _retry
 from . import _library as c
 from ._arguments import INT32, integer, milliseconds, require_callable, require_exception
-from ._attempt import give, open_attempt
+from ._attempt import Attempt, give, open_attempt
 from ._awaitables import tasks
 from ._bodies import RUN
 from ._errors import Code, check, created, succeeded
@@ -145,8 +145,8 @@ class Operation(Gatherable[T_co]):
             found = record.kind._refer(record)
         elif record := records.get(handle):
             found = give(open_attempt(record)) if record.starts else record.kind._refer(record)
-        elif _get_running_loop() and (task := asyncio.current_task()) in tasks:
-            found = give(tasks[task])
+        elif attempt := _attempt_of_this_task():
+            found = give(attempt)
         return found
 
     # Before it is added.
@@ -308,6 +308,11 @@ def handle_of(operation: Operation[Any]) -> int:
     return operation._handle
 
 
+def _attempt_of_this_task() -> Attempt | None:
+    task = asyncio.current_task() if _get_running_loop() else None
+    return None if task is None else tasks.get(task)
+
+
 def _inherited_waker() -> Waker | None:
     """What a body creates has the event loop of that body's operation."""
     creator = records.get(c.op_current())
@@ -319,4 +324,6 @@ def _is_made_in_the_background() -> bool:
     if handle := c.op_current():
         creator = records.get(handle) or _listeners.this_thread.listening
         return creator is not None and is_background(creator)
+    if attempt := _attempt_of_this_task():
+        return is_background(attempt.record)
     return threading.current_thread().daemon

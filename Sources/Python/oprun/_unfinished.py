@@ -7,7 +7,8 @@ from functools import cached_property
 
 from . import _finishers, _threads
 from . import _library as c
-from ._listeners import listeners
+from ._attempt import Attempt
+from ._listeners import listeners, noting_departures
 from ._queue_state import QueueState
 from ._record import Record, records
 from ._states import State
@@ -27,6 +28,11 @@ def is_background(record: Record) -> bool:
     )
 
 
+def _state(record: Record) -> int:
+    """0 if it was inherited through a fork. The runtime says the same once it is freed."""
+    return c.op_state(record.handle) or (0 if record.succeeded is None else State.FINISHED)
+
+
 def _will_time_out(record: Record | None) -> bool:
     """Its attempt has a timeout to come, or something above it has."""
     while record is not None:
@@ -44,22 +50,24 @@ class Survey:
     """
 
     def __init__(self, is_goal: Callable[[Record], bool], delays: dict[int, float]) -> None:
-        found = {each: c.op_state(each.handle) for each in records.copy().values()}
-        self.states = {each: state for each, state in found.items() if state}  # 0 after a fork.
         self.delays = delays
         self._queues: dict[Record, QueueState | None] = {}
+        # What ends during the look must count, as it may have added work that the look missed.
+        with noting_departures() as departed:
+            self.states = {each: at for each in records.copy().values() if (at := _state(each))}
+            # Operations that have ended, and whose completions or observers can still run.
+            self.ending = [
+                each.record
+                for each in listeners.copy().values()
+                if c.op_state(each.record.handle) == State.FINISHED
+                and self._has_threads(each.on or self.queue_of(each.record))
+            ]
+        self.ending += departed
         self._children: dict[Record, list[Record]] = {}
         for record in self.states:
             if record.parent is not None:
                 self._children.setdefault(record.parent, []).append(record)
         self.wanted = self._with_what_they_wait_for(filter(is_goal, self.states))
-        # Operations that have ended, and whose completions or observers can still run.
-        self.ending = [
-            each.record
-            for each in listeners.copy().values()
-            if c.op_state(each.record.handle) == State.FINISHED
-            and self._has_threads(each.on or self.queue_of(each.record))
-        ]
 
     def queue_of(self, record: Record) -> QueueState | None:
         """The queue whose threads it runs on."""
@@ -117,10 +125,15 @@ class Survey:
         return None if any(map(self._is_coming, self.states)) else _threads.asleep()
 
     @cached_property
-    def handed_over(self) -> list[Record]:
+    def handed_over(self) -> dict[Record, Attempt | None]:
         """Those that are wanted, and that nothing but a finisher or a cancel will end."""
-        handed = filter(_finishers.handed_over, self.wanted)
-        return [each for each in handed if self.is_open(each) and not _will_time_out(each)]
+        return {
+            each: attempt
+            for each in self.wanted
+            if _finishers.handed_over(each, attempt := each.attempt)
+            and self.is_open(each)
+            and not _will_time_out(each)
+        }
 
     def _may_end(self, record: Record) -> bool:
         waker = (attempt := record.attempt) and attempt.waker
