@@ -156,7 +156,7 @@ enum Deadlock {
 
   /// Whether the caller is in one of the queue's callbacks, or in work that is on it.
   private static func occupies(_ queue: Handle) -> Bool {
-    Runner.current?.contains { $0.isOnShift(of: queue) } == true
+    Runner.current?.contains { $0.isOnShift(of: queue) || $0.host?.handle == queue } == true
       || isInside { $0.place(on: queue) != nil }
   }
 

@@ -36,6 +36,8 @@ public struct Runner {
   }
 
   var queue: Queue? { fields.queue }
+  /// The program's queue whose thread it is using, also for a compound's children.
+  var host: Queue? { fields.role == .inline ? nil : queue?.host }
   /// If so, fetching cells ahead takes them from no other runner.
   var isAlone: Bool { fields.shift?.isAlone == true }
   /// Not zero, and unique among the runners that exist.

@@ -65,6 +65,36 @@ RULE_ON_ALL(Q8_no_wait_for_unfinished_work_on_the_callers_serial_queue) {
   EXPECT("member");
 }
 
+static void waits_for_its_queue(oprun_op *op, void *word) {
+  CHECK(oprun_queue_current() == home);
+  GIVES(oprun_queue_wait(home, 1), WOULD_DEADLOCK);
+  if (when_hosted) GIVES(oprun_queue_serve(home, 0), WOULD_DEADLOCK);
+  if (subject) GIVES(oprun_op_wait(subject, 1), WOULD_DEADLOCK);
+  note(word);
+}
+
+static void destroy_waits(void *word) { waits_for_its_queue(NULL, word); }
+
+static void leaves_a_waiter(oprun_op *op, void *word) {
+  OK(oprun_op_set_result(op, word, destroy_waits));
+}
+
+RULE_ON_THREADS(Q8_all_code_that_a_queue_runs_for_a_compound_counts_as_its_callback) {
+  for (uint32_t width = 0; width <= 1; width++) {
+    home = suspended(width);
+    OK(oprun_queue_submit(home, leaves_a_waiter, NULL, NULL, "direct"));
+    oprun_op *group = compound(1, OPRUN_RUN_ALL);
+    OK(oprun_compound_submit(group, leaves_a_waiter, "destroy"));
+    child(group, finishing_with(then(empty(), waits_for_its_queue, "delegate")));
+    child(group, finishing_with(around(then(empty(), waits_for_its_queue, "below"))));
+    add(home, around(group));
+    subject = width ? add(home, empty()) : NULL;
+    OK(oprun_queue_resume(home));
+    OK(oprun_queue_wait(home, OPRUN_FOREVER));
+    EXPECT_IN_ANY_ORDER("direct destroy delegate below");
+  }
+}
+
 static void waits_for_others(oprun_op *op, void *word) {
   OK(oprun_op_wait(add(oprun_queue_current(), empty()), OPRUN_FOREVER));
   OK(oprun_op_wait(add(home, empty()), OPRUN_FOREVER));
