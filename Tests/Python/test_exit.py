@@ -132,6 +132,16 @@ def test_work_that_would_never_end_is_cancelled(work):
     assert run(program(source)) == ["Cancelled"]
 
 
+def test_cancel_of_one_part_of_a_circular_wait_starts_no_other():
+    source = """
+        for _ in range(200):
+            kept.append(Queue())
+            kept[-1].add(Operation(never, follows=[last := Operation(never)]))
+            kept[-1].add_barrier(last)
+    """
+    assert run(program(source)) == []
+
+
 def test_work_that_a_daemon_coroutine_makes_during_the_exit_is_cancelled():
     source = """
         async def job():
@@ -276,6 +286,32 @@ def test_uncaught_exception_cancels_all_but_what_is_shielded():
     done = subprocess.run(command(source), capture_output=True, text=True, timeout=PATIENCE)
     assert (done.returncode, done.stdout.split()) == (1, ["Cancelled", "done"])
     assert done.stderr.endswith("\nKeyError\n")
+
+
+FOLLOWERS = {
+    "body": "Operation(never)",
+    "range": "oprun.RangeOperation(never, 3)",
+    "child": "(lambda compound: compound.submit(never) and compound)(Compound())",
+}
+
+
+@pytest.mark.parametrize("follower", FOLLOWERS)
+def test_cancel_of_one_queue_starts_nothing_on_another(follower):
+    source = f"""
+        started, other, last = threading.Event(), Queue(), {FOLLOWERS[follower]}
+
+        def body(own):
+            own.on_cancel(lambda own: last.wait() and own.finish())
+            started.set()
+
+        queue.add(AsyncOperation(body))
+        other.add(last.follows(queue.submit(never)))
+        started.wait()
+        raise KeyError
+    """
+    ended = subprocess.run(command(program(source)), capture_output=True, timeout=PATIENCE)
+    assert (ended.returncode, ended.stdout) == (1, b"")
+    assert ended.stderr.count(b"Traceback") == 1 and ended.stderr.endswith(b"\nKeyError\n")
 
 
 @pytest.mark.parametrize("when", ["in the program", "at its exit"])

@@ -31,6 +31,8 @@ _PLAIN = frozenset({NoneType, bool, int, float, str, bytes, tuple, list, dict, s
 
 def _run(handle: int) -> None:
     record = records[handle]
+    if record.is_doomed:
+        return record.end_as_cancelled()
     if not (call := record.call or fetch(record, _run, handle)):
         return
     if record.starts:

@@ -23,7 +23,7 @@ from ._queue import queues
 from ._queue_state import BY_HAND, LentState, QueueState, states
 from ._record import Record, records
 from ._states import State
-from ._unfinished import Survey, is_background, lineage
+from ._unfinished import Survey, is_background, is_reached_by_cancel_all, lineage
 from ._waiting import SLICE
 
 # How long cancelled bodies have to return. After that they are left, as daemon threads are.
@@ -94,6 +94,7 @@ def _ended_by_exception() -> bool:
 def _fail() -> None:
     global _has_failed
     _has_failed = True
+    _doom(filter(is_reached_by_cancel_all, records.copy().values()))
     for state in _live_states():
         c.queue_cancel_all(state.handle)
     _cancel(each for each in records.copy().values() if each.queue is BY_HAND)
@@ -177,8 +178,20 @@ def _abandon(doomed: Iterable[Record]) -> bool:
     return any(each.is_over for each in attempts)
 
 
+def _doom(doomed: Iterable[Record]) -> list[Record]:
+    """All before any is cancelled, as the end of one could start another."""
+    marked = list(doomed)
+    for record in marked:
+        record.is_doomed = True
+    return marked
+
+
+def _added() -> list[Record]:
+    return [each for each in records.copy().values() if c.op_state(each.handle) > State.CREATED]
+
+
 def _cancel(doomed: Iterable[Record]) -> None:
-    for record in list(doomed):
+    for record in _doom(doomed):
         c.op_cancel(record.handle)
     for state in _live_states():
         if isinstance(state, LentState) and _is_deserted(state):
@@ -194,11 +207,12 @@ def _is_deserted(state: LentState) -> bool:
 
 def _stop() -> None:
     try:
+        _doom(_added())
         for state in _live_states():
             if not isinstance(state, LentState):
                 c.queue_cancel_all(state.handle)  # First, or what repeats would end with success.
                 c.queue_close(state.handle)
-        left = [each for each in records.copy().values() if c.op_state(each.handle) > State.CREATED]
+        left = _added()
         _cancel(left)
         _wait_while_any_ends({*left, *(each.record for each in listeners.copy().values())})
     finally:

@@ -92,6 +92,8 @@ def _loop_piece(_: int, begin: int, end: int, key: int) -> None:
 
 def _range_piece(handle: int, begin: int, end: int) -> None:
     record = records[handle]
+    if record.is_doomed:
+        return record.end_as_cancelled()
     if not (call := record.call or fetch(record, _range_piece, handle, begin, end)):
         return
     try:

@@ -51,6 +51,7 @@ class Record(Holder):
 
     # What the exit must know.
     is_promise = is_shielded = is_daemon = repeats = has_timeout = False
+    is_doomed = False  # Its cancel is on the way, so it must not start.
     delay = 0.0
     key: str | None = None
     awaited = 0  # The handle for which its body is in a wait without a time limit.
@@ -115,6 +116,11 @@ class Record(Holder):
     def succeed(self, result: object) -> int:
         self.result = result
         return c.op_finish(self.handle, None)
+
+    def end_as_cancelled(self) -> None:
+        """In place of its body."""
+        c.op_cancel(self.handle)
+        c.op_finish(self.handle, None)
 
     def fail(self, exception: BaseException) -> int:
         if self.retry is not None and not self.refusal_of_finish():

@@ -28,6 +28,15 @@ def is_background(record: Record) -> bool:
     )
 
 
+def is_reached_by_cancel_all(record: Record) -> bool:
+    """If in doubt, False."""
+    while not record.is_shielded:
+        if (above := record.parent or record.delegator) is None:
+            return record.queue is not None
+        record = above
+    return False
+
+
 def _state(record: Record) -> int:
     """0 if it was inherited through a fork. The runtime says the same once it is freed."""
     return c.op_state(record.handle) or (0 if record.succeeded is None else State.FINISHED)
