@@ -208,10 +208,12 @@ def _is_deserted(state: LentState) -> bool:
 def _stop() -> None:
     try:
         _doom(_added())
-        for state in _live_states():
-            if not isinstance(state, LentState):
-                c.queue_cancel_all(state.handle)  # First, or what repeats would end with success.
-                c.queue_close(state.handle)
+        pooled = [state for state in _live_states() if not isinstance(state, LentState)]
+        # All first, or what repeats would end with success, and what adds work with `Closed`.
+        for state in pooled:
+            c.queue_cancel_all(state.handle)
+        for state in pooled:
+            c.queue_close(state.handle)
         left = _added()
         _cancel(left)
         _wait_while_any_ends({*left, *(each.record for each in listeners.copy().values())})
