@@ -22,11 +22,12 @@ static void undo_add(Op *op) {
   op->barrier = op->unique = false;
 }
 
-// Until the outermost is added, a compound ends only if something stops it (G3).
+// Until the outermost is added, a compound ends only if something stops it (G3), as whatever
+// finishes with it can (O12).
 static bool may_have_ended(Op *compound) {
   for (Op *parent; (parent = compound->parent); compound = parent) {
     if (compound->queue || compound->cancelling || compound->edge_count ||
-        parent->plan.policy != OPRUN_RUN_ALL)
+        compound->is_delegate || parent->plan.policy != OPRUN_RUN_ALL)
       return true;
   }
   return compound->adding || compound->released || compound->cancelling || compound->edge_count;

@@ -197,6 +197,13 @@ RULE_ON_ALL(O12_a_cancel_reaches_an_other_of_any_kind_also_if_it_came_first) {
   }
 }
 
+RULE(O12_a_cancel_ends_an_other_whose_own_compound_has_not_been_added) {
+  oprun_op *inner = compound(0, OPRUN_RUN_ALL);
+  around(inner);
+  cancel(finish_with(running_on(queue(1)), inner));
+  GIVES(oprun_compound_add(inner, empty(), NULL), ALREADY_FINISHED);
+}
+
 RULE_ON_ALL(O12_a_compounds_policy_and_cancel_all_reach_the_other) {
   oprun_queue *q = queue(0);
   oprun_op *reply = promise(), *group = compound(0, OPRUN_CANCEL_ON_SUCCESS);
