@@ -263,7 +263,8 @@ def test_its_threads_are_its_own(make):
 
     with make(1) as executor, make(4) as other:
         connection = executor.submit(sqlite3.connect, ":memory:").result()
-        executor.submit(lambda: setattr(decimal.getcontext(), "prec", 3))
+        # A new one, as without a GIL a thread inherits its starter's.
+        executor.submit(decimal.setcontext, decimal.Context(prec=3)).result()
         for _ in range(50):
             assert other.submit(third).result() == third()
             executor.submit(connection.execute, "select 1").result()
