@@ -41,6 +41,7 @@ void drain_loop(Queue *loop, bool until_idle, int64_t time_ms) {
   Stamp began = stamp();
   Context outer = context;
   context.draining = true;
+  context.serving = NULL;  // a loop's callbacks are no part of a hosted queue's work (R2)
   context.forbids_callbacks = false;
   NARRATE("%s loop %d for %ld...", until_idle ? "run" : "drain", queue_number(loop), time_ms);
   oprun_code code = (until_idle ? oprun_loop_run : oprun_loop_drain)(loop->handle, time_ms);
